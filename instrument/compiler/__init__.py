@@ -1,0 +1,1 @@
+"""Lowers compute() to a Numba kernel."""

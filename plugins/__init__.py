@@ -1,0 +1,1 @@
+"""Decides what is captured and where it goes."""

@@ -1,0 +1,1 @@
+"""Turns a failure into an answer."""

@@ -1,0 +1,1 @@
+"""Shrinks a failing input."""

@@ -1,0 +1,1 @@
+"""Runs programs. It holds no debugging policy."""

@@ -1,0 +1,46 @@
+"""Small numpy idioms that the engines share."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def object_array(items: Collection[Any]) -> Array:
+    """One element an item, also where the items are sequences."""
+    return np.fromiter(items, dtype=object, count=len(items))
+
+
+def offsets_of(lengths: Array | Sequence[int]) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def spans(starts: Array, lengths: Array) -> Array:
+    """The ranges `start:start + length`, one after another."""
+    offsets = offsets_of(lengths)
+    positions: Array = np.repeat(starts - offsets[:-1], lengths)
+    positions += np.arange(len(positions))
+    return positions
+
+
+def take_lists(offsets: Array, rows: Array) -> tuple[Array, Array]:
+    """For some rows of a list column: their offsets, and the positions of their items."""
+    starts = offsets[rows]
+    lengths = offsets[rows + 1] - starts
+    return offsets_of(lengths), spans(starts, lengths)
+
+
+def grown(array: Array, size: int) -> Array:
+    """`array`, or a zero-padded copy with room for `size` elements and half as many again."""
+    if size <= len(array):
+        return array
+    larger = np.zeros(size + size // 2, array.dtype)
+    larger[: len(array)] = array
+    return larger

@@ -1,0 +1,1 @@
+"""The superstep engine for vertex programs."""

@@ -1,0 +1,81 @@
+"""An exception of the user's code, as plain data that crosses processes and lasts in a trace."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sysconfig
+import traceback
+from dataclasses import dataclass, field
+from types import TracebackType
+
+import cloudpickle
+
+_LIBRARIES = tuple(
+    os.path.realpath(sysconfig.get_path(name)) + os.sep for name in ("stdlib", "purelib", "platlib")
+)
+_OUR_LAYERS = ("graft.runtime", "graft.plugins", "graft.instrument", "graft.reproducer")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`file` and `line` are the innermost place in the user's own code."""
+
+    type: str
+    message: str
+    traceback: str
+    file: str | None
+    line: int | None
+    # What was called: "compute", "master_compute", "initial_value", "combiner", "aggregator"...
+    during: str
+    pickled: bytes | None = field(default=None, repr=False, compare=False)
+
+    @classmethod
+    def of(cls, error: BaseException, during: str) -> Failure:
+        frames = _without_ours(error.__traceback__)
+        report = traceback.TracebackException(type(error), error, frames)
+        own = [frame for frame in report.stack if not _in_library(frame.filename)]
+        place = own[-1] if own else report.stack[0] if report.stack else None
+        return cls(
+            type=type(error).__qualname__,
+            message=str(report),
+            traceback="".join(report.format()),
+            file=place.filename if place else None,
+            line=place.lineno if place else None,
+            during=during,
+            pickled=_pickled(error),
+        )
+
+    def exception(self, where: str) -> BaseException:
+        """The exception to raise again, with its traceback as a note."""
+        error: BaseException = (
+            pickle.loads(self.pickled)
+            if self.pickled
+            else RuntimeError(f"{self.type}: {self.message}")
+        )
+        error.add_note(f"Raised in {self.during} {where}:\n{self.traceback.rstrip()}")
+        return error
+
+
+def _in_library(file: str) -> bool:
+    return file.startswith("<string") or os.path.realpath(file).startswith(_LIBRARIES)
+
+
+def _without_ours(entry: TracebackType | None) -> TracebackType | None:
+    kept = []
+    while entry is not None:
+        if not entry.tb_frame.f_globals.get("__name__", "").startswith(_OUR_LAYERS):
+            kept.append(entry)
+        entry = entry.tb_next
+    for frame in reversed(kept):
+        entry = TracebackType(entry, frame.tb_frame, frame.tb_lasti, frame.tb_lineno)
+    return entry
+
+
+def _pickled(error: BaseException) -> bytes | None:
+    """None for the many exceptions that pickle but do not load, or load as something else."""
+    try:
+        data: bytes = cloudpickle.dumps(error)
+        return data if str(pickle.loads(data)) == str(error) else None
+    except Exception:
+        return None

@@ -1,0 +1,1 @@
+"""Graphs: their arrays, readers, writers and generators."""

@@ -1,0 +1,12 @@
+"""How long work tells a front end how far it has come."""
+
+from typing import Protocol
+
+
+class Progress(Protocol):
+    def __call__(self, activity: str, done: int = 0, total: int | None = None) -> None:
+        """Called often, so it must be cheap. `total` is None where the end is unknown."""
+
+
+def silent(activity: str, done: int = 0, total: int | None = None) -> None:
+    """The `Progress` that shows nothing."""
