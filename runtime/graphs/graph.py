@@ -1,0 +1,130 @@
+"""A graph, as immutable CSR arrays."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graft.runtime.arrays import Array
+from graft.runtime.errors import GraftError
+from graft.runtime.graphs.building import Edges, number_ids
+from graft.runtime.graphs.ids import VertexId, id_array, id_key, plain_id, weight_array
+from graft.runtime.graphs.source import GraphSource
+from graft.runtime.text import counted
+
+__all__ = ["Graph", "GraphSource", "VertexId", "id_array", "id_key"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """A directed multigraph. An undirected one stores both directions.
+
+    The vertex at position `p` is `ids[p]`. Its edges are `offsets[p]:offsets[p + 1]` of `targets`
+    (positions, not ids) and of `weights`, in the order of the input. The arrays are read-only.
+    """
+
+    ids: Array
+    offsets: Array
+    targets: Array
+    weights: Array | None = None
+    values: dict[VertexId, Any] | None = None
+    source: GraphSource | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for array in (self.ids, self.offsets, self.targets, self.weights):
+            if array is not None:
+                array.flags.writeable = False
+
+    @property
+    def num_vertices(self) -> int:
+        return len(self.ids)
+
+    @property
+    def num_edges(self) -> int:
+        return len(self.targets)
+
+    def __repr__(self) -> str:
+        edges = counted(self.num_edges, "edge" if self.weights is None else "weighted edge")
+        return f"<Graph: {counted(self.num_vertices, 'vertex', 'vertices')}, {edges}>"
+
+    def sources(self) -> Array:
+        """The position of each edge's source, as int32."""
+        return np.repeat(np.arange(self.num_vertices, dtype=np.int32), np.diff(self.offsets))
+
+    def edges(self) -> Iterator[tuple[Any, ...]]:
+        """`(source, target)` ids, or `(source, target, weight)`, as `from_edges` takes them."""
+        columns = [self.ids[self.sources()], self.ids[self.targets]]
+        if self.weights is not None:
+            columns.append(self.weights)
+        return zip(*(column.tolist() for column in columns), strict=True)
+
+    @classmethod
+    def from_edges(
+        cls,
+        pairs_or_triples: Iterable[Sequence[Any]],
+        vertices: Iterable[Any] | None = None,
+        *,
+        values: Mapping[Any, Any] | None = None,
+        undirected: bool = False,
+    ) -> Graph:
+        """A graph of `(source, target)` or `(source, target, weight)` edges.
+
+        `vertices` and the keys of `values` add vertices that no edge touches. `undirected` adds
+        the reverse of each edge that is not already listed both ways.
+        """
+        edges = [_checked_edge(edge) for edge in pairs_or_triples]
+        loaded = None if values is None else {plain_id(k): v for k, v in values.items()}
+        ids, (sources, targets, _) = number_ids(
+            [
+                id_array([edge[0] for edge in edges]),
+                id_array([edge[1] for edge in edges]),
+                id_array([*(() if vertices is None else vertices), *(loaded or ())]),
+            ]
+        )
+        weights = None
+        if any(len(edge) == 3 for edge in edges):
+            weights = weight_array([edge[2] if len(edge) == 3 else 1 for edge in edges])
+        return assemble(ids, Edges(sources, targets, weights), loaded, undirected)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        ids: Array,
+        sources: Array,
+        targets: Array,
+        weights: Array | None = None,
+        *,
+        values: dict[VertexId, Any] | None = None,
+        undirected: bool = False,
+    ) -> Graph:
+        """For Graft's own use, and unchecked: sorted unique `ids`, and edges as positions."""
+        edges = Edges(
+            sources.astype(np.int32, copy=False),
+            targets.astype(np.int32),
+            None if weights is None else weights.copy(),
+        )
+        return assemble(id_array(ids).copy(), edges, values, undirected)
+
+
+def assemble(
+    ids: Array, edges: Edges, values: dict[VertexId, Any] | None = None, undirected: bool = False
+) -> Graph:
+    """The graph of `edges`, whose arrays it takes over."""
+    if undirected:
+        edges.add_reverses(len(ids))
+    offsets = edges.group_by_source(len(ids))
+    weights = None if edges.weights is None else weight_array(edges.weights)
+    return Graph(ids, offsets, edges.targets, weights, values)
+
+
+def _checked_edge(edge: Any) -> Sequence[Any]:
+    if isinstance(edge, tuple | list | np.ndarray) and len(edge) in (2, 3):
+        return edge if isinstance(edge, tuple) else tuple(edge)
+    raise GraftError(
+        f"An edge must be (source, target) or (source, target, weight), not {reprlib.repr(edge)}."
+    )
