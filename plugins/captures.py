@@ -1,0 +1,212 @@
+"""What Graft recorded, as read-only objects. Traces and sinks give the same ones."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from graft.plugins.encoding import encode
+from graft.runtime.events import Answer, Breach, Mutation, Outcome
+from graft.runtime.failures import Failure
+from graft.runtime.program import Edge
+from graft.runtime.watch import CheckKind, Reason
+
+
+class _Record:
+    def to_json(self) -> dict[str, Any]:
+        """The attributes as strict JSON data. What JSON has no word for is tagged."""
+        fields = dataclasses.fields(self)  # type: ignore[arg-type]
+        return {each.name: _json(getattr(self, each.name)) for each in fields}
+
+
+@dataclass(frozen=True)
+class Outgoing(_Record):
+    """A message, and the line that sent it."""
+
+    target: Any
+    message: Any
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Raised(_Record):
+    """An exception. `vertex` is None for the master's."""
+
+    type: str
+    message: str
+    traceback: str
+    file: str | None
+    line: int | None
+    during: str
+    vertex: Any
+    superstep: int
+
+    @classmethod
+    def of(cls, failure: Failure, vertex: Any, superstep: int) -> Raised:
+        place = failure.file, failure.line, failure.during
+        return cls(failure.type, failure.message, failure.traceback, *place, vertex, superstep)
+
+
+@dataclass(frozen=True)
+class Violation(_Record):
+    """A constraint that did not hold or, in `Capture.checker_faults`, one that raised `fault`."""
+
+    kind: CheckKind
+    constraint: str
+    check: int  # the constraint's position among the run's checks
+    vertex: Any
+    superstep: int
+    arguments: Mapping[str, Any]  # by name, all but `superstep`
+    file: str | None
+    line: int | None
+    fault: Raised | None = None
+
+    @classmethod
+    def of(
+        cls, breach: Breach, kind: CheckKind, constraint: str, vertex: Any, superstep: int
+    ) -> Violation:
+        file, line = breach.site or (None, None)
+        fault = breach.fault and Raised.of(breach.fault, vertex, superstep)
+        arguments = dict(breach.arguments)
+        return cls(kind, constraint, breach.check, vertex, superstep, arguments, file, line, fault)
+
+    @property
+    def target(self) -> Any:
+        """Where the message or the edge leads. None for a value."""
+        return self.arguments.get("target")
+
+    @property
+    def message(self) -> Any:
+        return self.arguments.get("message")
+
+    @property
+    def value(self) -> Any:
+        """The vertex's value; for an edge, that of its source."""
+        return self.arguments.get("value", self.arguments.get("source_value"))
+
+    def to_json(self) -> dict[str, Any]:
+        offender = "message" if self.kind in ("message", "delivery") else "value"
+        return super().to_json() | {
+            "arguments": _by_name(self.arguments),
+            "target": _json(self.target),
+            offender: _json(getattr(self, offender)),
+        }
+
+
+@dataclass(frozen=True)
+class Capture(_Record):
+    """One call of `compute()`: all that it was given and all that it did.
+
+    If `active` is false the vertex did not run, and this is its state in that superstep.
+    """
+
+    vertex: Any
+    superstep: int
+    reasons: list[str]
+    value_before: Any
+    value_after: Any
+    edges: list[Edge[Any]]  # as the call found them
+    incoming: list[Any]
+    outgoing: list[Outgoing]
+    halted: bool
+    aggregators: Mapping[str, Mapping[str, Any]]  # "read": name to value; "written": name to list
+    total_vertices: int
+    total_edges: int
+    violations: list[Violation] = field(default_factory=list)
+    exception: Raised | None = None
+    printed: str = ""
+    mutations: list[Mutation] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    active: bool = True
+    checker_faults: list[Violation] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {
+            "edges": [{"target": _json(end), "value": _json(value)} for end, value in self.edges],
+            "aggregators": {use: _by_name(each) for use, each in self.aggregators.items()},
+        }
+
+
+@dataclass(frozen=True)
+class MasterCapture(_Record):
+    """One call of `master_compute()`."""
+
+    superstep: int
+    aggregators: Mapping[str, Mapping[str, Any]]  # "read" and "written": name to value
+    state_before: Mapping[Any, Any]
+    state_after: Mapping[Any, Any]
+    halted: bool
+    total_vertices: int
+    total_edges: int
+    exception: Raised | None = None
+    printed: str = ""
+    answers: list[Answer] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        aggregators = {use: _by_name(each) for use, each in self.aggregators.items()}
+        return super().to_json() | {"aggregators": aggregators}
+
+
+@dataclass(frozen=True)
+class Superstep(_Record):
+    """The totals of one superstep."""
+
+    superstep: int
+    total_vertices: int
+    total_edges: int
+    active: int
+    messages: int
+    captures: int
+    aggregators: Mapping[str, Any]  # as the vertices saw them
+    counts: Mapping[Outcome, int]  # of failures, also those past the cap
+    capped: bool
+
+
+@functools.cache
+def _reason_names(bits: int) -> tuple[str, ...]:
+    return tuple(name.lower() for name, reason in Reason.__members__.items() if bits & reason)
+
+
+def reason_names(bits: int) -> list[str]:
+    return list(_reason_names(bits))
+
+
+def expand_sends(
+    sends: Sequence[tuple[bool, Any, Any, str | None, int | None]], edges: Sequence[Edge[Any]]
+) -> list[Outgoing]:
+    """A message a receiver, from entries of (broadcast, target, message, file, line)."""
+    return [
+        Outgoing(receiver, message, file, line)
+        for broadcast, target, message, file, line in sends
+        for receiver in ([edge.target for edge in edges] if broadcast else [target])
+    ]
+
+
+def _by_name(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _json(value) for name, value in values.items()}
+
+
+def _json(value: Any) -> Any:
+    kind = type(value)
+    if isinstance(value, np.integer | np.bool_ | np.float16 | np.float32 | np.float64):
+        return _json(value.item())
+    if kind in (int, bool, type(None)) or (kind is float and math.isfinite(value)):
+        return value
+    if isinstance(value, _Record):
+        return value.to_json()
+    if kind is list:
+        return [_json(item) for item in value]
+    if kind is Mutation:
+        file, line = value.site or (None, None)
+        arguments = _json(list(value.arguments))
+        return {"action": value.action, "arguments": arguments, "file": file, "line": line}
+    if kind is Answer:
+        return {"function": value.function, "result": _json(value.result)}
+    return encode(value)
