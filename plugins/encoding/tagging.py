@@ -1,0 +1,237 @@
+"""From values to tagged data."""
+
+from __future__ import annotations
+
+import base64
+import collections
+import contextlib
+import copyreg
+import dataclasses
+import enum
+import hashlib
+import json
+import math
+import pickle
+import re
+import sys
+import types
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from graft.plugins.encoding.names import look_up, reference_to
+from graft.plugins.encoding.tags import CONSTRUCTED, Encoded, Tagged
+from graft.runtime.arrays import Array
+
+MAX_DEPTH = 100
+MAX_PARTS = 4_000_000  # Items of containers; 16 bytes of a string or an array count as one.
+_BYTES_A_PART = 16
+_MOST_LISTED = 1000  # A longer array is stored as bytes.
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+_to_text = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+
+def encode(value: Any) -> Tagged:
+    """`value` as strict JSON data. What cannot be stored is marked as omitted; nothing raises."""
+    try:
+        return _Encoder().encode(value)
+    except _TooLarge:
+        return _omitted(value, "too large")
+    except RecursionError:
+        return _omitted(value, "nested too deeply")
+
+
+def dumps(value: Any) -> str:
+    """`encode(value)` as text. Sets are sorted; dicts keep their order, which programs can see."""
+    return _to_text(encode(value))
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _Encoder:
+    def __init__(self) -> None:
+        self._room = MAX_PARTS
+        self._enclosing: set[int] = set()
+
+    def encode(self, value: Any) -> Tagged:
+        kind = type(value)
+        if kind is int:
+            return value if -(2**63) <= value < 2**64 else {"$int": self._text(hex(value))}
+        if kind is float:
+            return value if math.isfinite(value) else {"$float": repr(value)}
+        if kind is str:
+            return self._text(value)
+        if kind is bool or value is None:
+            return value
+        if id(value) in self._enclosing:
+            return {"$omitted": {"why": "contains itself", "type": kind.__name__}}
+        if len(self._enclosing) >= MAX_DEPTH:
+            return _omitted(value, "nested too deeply")
+        self._enclosing.add(id(value))
+        try:
+            return _BY_TYPE.get(kind, _Encoder._other)(self, value)
+        except (_TooLarge, RecursionError):
+            raise
+        except Exception:  # The reduce protocol runs the user's code.
+            return _omitted(value, "cannot be stored")
+        finally:
+            self._enclosing.discard(id(value))
+
+    def _spend(self, parts: int) -> None:
+        self._room -= parts
+        if self._room < 0:
+            raise _TooLarge
+
+    def _text(self, text: str) -> Tagged:
+        self._spend(len(text) // _BYTES_A_PART)
+        if _is_unicode(text):
+            return text
+        return {"$str": self._bytes(text.encode("utf-8", "surrogatepass"))}
+
+    def _bytes(self, data: bytes) -> str:
+        self._spend(len(data) // _BYTES_A_PART)
+        return base64.b64encode(data).decode("ascii")
+
+    def _items(self, items: Any) -> list[Tagged]:
+        self._spend(len(items))
+        return list(map(self.encode, items))
+
+    def _members(self, members: Any) -> list[Tagged]:
+        return sorted(self._items(members), key=_set_order)
+
+    def _entries(self, entries: Iterable[tuple[Any, Any]]) -> list[Tagged]:
+        return list(map(self._items, entries))
+
+    def _fields(self, fields: dict[str, Any]) -> dict[str, Tagged]:
+        return dict(zip(fields, self._items(fields.values()), strict=True))
+
+    def _dict(self, value: dict[Any, Any]) -> Tagged:
+        if all(type(key) is str and key[:1] != "$" and _is_unicode(key) for key in value):
+            self._spend(sum(map(len, value)) // _BYTES_A_PART)
+            return self._fields(value)
+        return {"$dict": self._entries(value.items())}
+
+    def _array(self, array: Array) -> dict[str, Tagged]:
+        dtype = array.dtype
+        body = {
+            "dtype": self.encode(np.lib.format.dtype_to_descr(dtype)),
+            "shape": list(array.shape),
+        }
+        if dtype.hasobject or (_is_simple(dtype) and array.size <= _MOST_LISTED):
+            return body | {"items": self._items(array.ravel().tolist())}
+        if array.nbytes // _BYTES_A_PART > self._room:
+            raise _TooLarge
+        return body | {"bytes": self._bytes(array.tobytes())}
+
+    def _other(self, value: Any) -> Tagged:
+        kind = type(value)
+        if isinstance(value, Encoded):
+            return value._tagged
+        if kind in CONSTRUCTED and not getattr(value, "fold", 0):
+            return {f"${kind.__name__}": self._items(CONSTRUCTED[kind](value))}
+        if isinstance(value, enum.Enum):
+            member = {"name": self.encode(value._name_), "value": self.encode(value._value_)}
+            return {"$enum": {"class": reference_to(kind), **member}}
+        if isinstance(value, np.generic):
+            if _is_simple(value.dtype):
+                return {"$numpy": [value.dtype.name, self.encode(value.item())]}
+            return {"$array": self._array(np.asarray(value)) | {"scalar": True}}
+        if isinstance(value, type):
+            return {"$name": reference_to(value)}
+        if isinstance(value, types.FunctionType):
+            return self._function(value)
+        if isinstance(value, tuple) and hasattr(kind, "_fields") and not _extras(value):
+            fields = self._fields(dict(zip(kind._fields, value, strict=True)))
+            return {"$namedtuple": {"class": reference_to(kind), "fields": fields}}
+        if _is_plain_dataclass(value):
+            parts = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            return {"$dataclass": {"class": reference_to(kind), "fields": self._fields(parts)}}
+        return self._reduced(value)
+
+    def _function(self, function: types.FunctionType) -> Tagged:
+        if look_up(sys.modules.get(function.__module__), function.__qualname__) is function:
+            return {"$name": reference_to(function)}
+        code = function.__code__
+        if not (code.co_names or code.co_varnames or code.co_freevars):
+            return {"$constant": self.encode(function())}  # It can reach nothing outside itself.
+        return {"$omitted": {"why": "has no importable name", "type": "function"}}
+
+    def _reduced(self, value: Any) -> Tagged:
+        reduce = copyreg.dispatch_table.get(type(value))
+        recipe = reduce(value) if reduce else value.__reduce_ex__(4)
+        if isinstance(recipe, str):
+            return {"$name": f"{pickle.whichmodule(value, recipe)}:{recipe}"}
+        call, arguments, state, items, entries = (*recipe, None, None, None)[:5]
+        body: dict[str, Tagged] = {"class": reference_to(type(value))}
+        if getattr(call, "__name__", "") == "__newobj__" and arguments[0] is type(value):
+            arguments = arguments[1:]
+        else:
+            body["call"] = self.encode(call)
+        body["args"] = self._items(arguments)
+        if state is not None:
+            body["state"] = self.encode(state)
+        if items is not None:
+            body["items"] = self._items(list(items))
+        if entries is not None:
+            body["entries"] = self._entries(entries)
+        return {"$object": body}
+
+
+_BY_TYPE: dict[type, Callable[[_Encoder, Any], Tagged]] = {
+    list: _Encoder._items,
+    dict: _Encoder._dict,
+    tuple: lambda to, value: {"$tuple": to._items(value)},
+    set: lambda to, value: {"$set": to._members(value)},
+    frozenset: lambda to, value: {"$frozenset": to._members(value)},
+    bytes: lambda to, value: {"$bytes": to._bytes(value)},
+    bytearray: lambda to, value: {"$bytearray": to._bytes(value)},
+    np.ndarray: lambda to, value: {"$array": to._array(value)},
+    collections.Counter: lambda to, value: {"$Counter": to._entries(value.items())},
+    collections.OrderedDict: lambda to, value: {"$OrderedDict": to._entries(value.items())},
+    collections.deque: lambda to, value: {
+        "$deque": {"items": to._items(value), "maxlen": value.maxlen}
+    },
+    collections.defaultdict: lambda to, value: {
+        "$defaultdict": {
+            "factory": to.encode(value.default_factory),
+            "entries": to._entries(value.items()),
+        }
+    },
+}
+
+
+def _is_unicode(text: str) -> bool:
+    return text.isascii() or not _SURROGATE.search(text)
+
+
+def _is_simple(dtype: np.dtype[Any]) -> bool:
+    """Whether Python's own numbers hold every value of `dtype`."""
+    return dtype.kind in "biuf" and dtype.itemsize <= 8
+
+
+def _set_order(tagged: Tagged) -> tuple[int, Any]:
+    return (0, tagged) if type(tagged) in (int, float) else (1, _to_text(tagged))
+
+
+def _extras(value: Any) -> dict[str, Any]:
+    return getattr(value, "__dict__", {})
+
+
+def _is_plain_dataclass(value: Any) -> bool:
+    """Whether its fields are all there is to it."""
+    kind: Any = type(value)
+    if not dataclasses.is_dataclass(kind) or kind.__new__ is not object.__new__:
+        return False
+    names = {field.name for field in dataclasses.fields(kind)}
+    return names.issuperset(_extras(value)) and all(hasattr(value, name) for name in names)
+
+
+def _omitted(value: Any, why: str) -> Tagged:
+    body = {"why": why, "type": type(value).__name__}
+    with contextlib.suppress(Exception):  # The digest keeps different values from looking alike.
+        body["digest"] = hashlib.blake2b(pickle.dumps(value, 5), digest_size=8).hexdigest()
+    return {"$omitted": body}
