@@ -1,0 +1,126 @@
+"""Arrow arrays from numpy and Python data, and back.
+
+They are made from buffers, because `pyarrow.array` and `to_numpy` import pandas, which takes
+longer than many runs.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from graft.runtime.arrays import Array, object_array, offsets_of
+
+Arrow = Any  # pyarrow has no type annotations
+Cell = Literal["int", "float", "bool", "text", "json", "id"]
+
+_NUMBERS = {"int": np.int64, "float": np.float64, "bool": np.bool_}
+json_text = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+
+
+def bitmap(flags: Array | None) -> Arrow:
+    return None if flags is None else pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def numbers(array: Array, valid: Array | None = None) -> Arrow:
+    data = bitmap(array) if array.dtype == np.bool_ else pa.py_buffer(np.ascontiguousarray(array))
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(array.dtype), len(array), [bitmap(valid), data]
+    )
+
+
+def texts(items: Sequence[str], valid: Array | None = None) -> Arrow:
+    """Lone surrogates become escapes, which inside JSON text loses nothing."""
+    joined = "".join(items)
+    if joined.isascii():
+        data, lengths = joined.encode(), map(len, items)
+    else:
+        encoded = [item.encode(errors="backslashreplace") for item in items]
+        data, lengths = b"".join(encoded), map(len, encoded)
+    offsets = offsets_of(np.fromiter(lengths, np.int64, len(items)))
+    buffers = [bitmap(valid), pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(items), buffers)
+
+
+def ids(items: Array | list[Any], valid: Array | None = None) -> Arrow:
+    """int64 or strings where all are one or the other; otherwise JSON text, typed as binary."""
+    if isinstance(items, np.ndarray):
+        return numbers(items, valid)
+    kinds = set(map(type, items))
+    if kinds == {int} and min(items) >= -(2**63) and max(items) < 2**63:
+        return numbers(np.array(items, np.int64), valid)
+    if kinds <= {str}:
+        try:
+            "".join(items).encode()
+            return texts(items, valid)
+        except UnicodeEncodeError:
+            pass
+    return texts(list(map(json_text, items)), valid).view(pa.large_binary())
+
+
+def lists(offsets: Array, items: Arrow) -> Arrow:
+    return pa.LargeListArray.from_arrays(numbers(offsets), items)
+
+
+def struct(fields: dict[str, Arrow], valid: Array | None = None) -> Arrow:
+    kind = pa.struct([(name, field.type) for name, field in fields.items()])
+    children = list(fields.values())
+    return pa.Array.from_buffers(kind, len(children[0]), [bitmap(valid)], children=children)
+
+
+def table(columns: dict[str, Arrow]) -> Arrow:
+    return pa.RecordBatch.from_struct_array(struct(columns))
+
+
+def cells(kind: Cell, items: Sequence[Any]) -> Arrow:
+    """A column of a table that is written by rows. None is null."""
+    if kind == "json":
+        items = [None if item is None else json_text(item) for item in items]
+    valid = None
+    if None in items:
+        valid = np.array([item is not None for item in items])
+        blank = "" if kind in ("text", "json") else 0
+        filler = next((item for item in items if item is not None), blank)
+        items = [filler if item is None else item for item in items]
+    if kind in _NUMBERS:
+        return numbers(np.array(items, _NUMBERS[kind]), valid)
+    return ids(list(items), valid) if kind == "id" else texts(items, valid)
+
+
+def read_cells(kind: Cell, array: Arrow) -> list[Any]:
+    items: list[Any] = array.to_pylist()
+    if kind == "json" or array.type == pa.large_binary():
+        return [None if item is None else json.loads(item) for item in items]
+    return items
+
+
+def read_numbers(array: Arrow) -> Array:
+    """A view where possible. What stands for a null is arbitrary."""
+    dtype = np.dtype(array.type.to_pandas_dtype())
+    if len(array) == 0:
+        return np.zeros(0, dtype)
+    data, end = array.buffers()[1], array.offset + len(array)
+    if dtype == np.bool_:
+        bits = np.unpackbits(np.frombuffer(data, np.uint8), count=end, bitorder="little")
+        return bits[array.offset :].view(np.bool_)
+    return np.frombuffer(data, dtype, end)[array.offset :]
+
+
+def read_ids(array: Arrow) -> Array:
+    return (
+        read_numbers(array) if array.type == pa.int64() else object_array(read_cells("id", array))
+    )
+
+
+def read_lists(array: Arrow) -> tuple[Array, Arrow]:
+    """Offsets from zero, and the items."""
+    offsets = read_numbers(array.offsets) if len(array) else np.zeros(1, np.int64)
+    return offsets - offsets[0], array.values.slice(offsets[0], offsets[-1] - offsets[0])
+
+
+def take(array: Arrow, rows: Array) -> Arrow:
+    return array.take(numbers(rows))
