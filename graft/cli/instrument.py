@@ -1,0 +1,45 @@
+"""The command `graft-instrument`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+@app.command()
+def instrument(
+    source: Annotated[Path, typer.Argument(metavar="SRC", help="A folder, or one Python file.")],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")
+    ] = None,
+    diff: Annotated[
+        bool, typer.Option("--diff", help="Print the changes. Without -o, write nothing.")
+    ] = False,
+) -> None:
+    """Rewrite programs ahead of time, as `graft run` does on import, and warn about state that
+    they keep outside their context. Run the result with `graft run DIR/program.py`."""
+    from graft.instrument.rewrite.building import Tree
+    from graft.runtime.errors import GraftError
+    from graft.runtime.text import counted, printable
+
+    if output is None and not diff:
+        raise GraftError("Name a folder to write with -o DIR, or pass --diff to see the changes.")
+    tree = Tree.read(source, output)
+    for line in tree.diff() if diff else ():
+        typer.echo(printable(line))
+    for warning in tree.warnings():
+        typer.echo(printable(f"Warning: {warning}"), err=True)
+    if output is not None:
+        tree.write(output)
+        marked = counted(tree.calls_marked(), "call")
+        modules = counted(len(tree.modules), "Python file")
+        copied = f", and copied {counted(len(tree.data), 'other file')}" if tree.data else ""
+        typer.echo(printable(f"Marked {marked} in {modules}{copied}. Wrote {output}"), err=diff)
+
+
+def main() -> None:
+    from graft.cli.boundary import run_app
+
+    run_app(app)

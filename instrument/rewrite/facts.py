@@ -1,0 +1,53 @@
+"""What the analysis of one source finds, as plain data that a cache can hold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from graft.instrument.rewrite.edits import Edit
+
+# Parts of the dotted meanings that `names.Names` gives.
+MODULE = "<module>"
+SELF = "<self>"
+LOCALS = "<locals>"
+ITEM = "[]"
+
+Verb = Literal["uses", "passes", "calls", "writes", "changes", "reads file", "makes generator"]
+
+
+class Use(NamedTuple):
+    """Something that a function does with a name. `written` is how the source spells it."""
+
+    line: int
+    verb: Verb
+    meaning: str
+    written: str
+
+
+class Gap(NamedTuple):
+    """A place that could not be rewritten, and why."""
+
+    line: int
+    message: str
+
+
+@dataclass
+class Facts:
+    edits: list[Edit] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    functions: dict[str, list[Use]] = field(default_factory=dict)
+    bases: dict[str, list[str]] = field(default_factory=dict)  # of each class
+    aliases: dict[str, str] = field(default_factory=dict)
+    variables: list[str] = field(default_factory=list)  # of the module and of its classes
+    generators: list[str] = field(default_factory=list)  # variables that hold a random generator
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Facts:
+        facts = cls(**data)
+        facts.edits = [Edit(*edit) for edit in facts.edits]
+        facts.gaps = [Gap(*gap) for gap in facts.gaps]
+        facts.functions = {
+            name: [Use(*use) for use in uses] for name, uses in facts.functions.items()
+        }
+        return facts
