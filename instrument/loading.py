@@ -147,12 +147,12 @@ def _find_module(name: str) -> tuple[str, str, str]:
     for part in rest:
         folders = spec.submodule_search_locations if spec else None
         spec = PathFinder.find_spec(part, list(folders)) if folders else None
-    if spec is None or spec.origin is None or not spec.origin.endswith(".py"):
+    file = os.path.realpath(spec.origin) if spec and spec.origin else ""
+    if not (file.endswith(".py") and os.path.isfile(file)):
         raise GraftError(
             f"{name}: no such file or Python module. "
             "Name a program as file.py, file.py:Class or module:Class."
         )
-    file = os.path.realpath(spec.origin)
     return (file, *locate(file)) if is_local and not rest else (file, module_root(name, file), name)
 
 

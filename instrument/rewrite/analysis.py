@@ -82,7 +82,7 @@ def _analyse(text: str, given: Given) -> Facts:
             return _left_alone(1, "libcst reads this file differently from Python")
     except libcst.ParserSyntaxError as error:
         return _left_alone(error.raw_line, "libcst cannot parse this")
-    except (libcst.CSTValidationError, libcst.CSTLogicError, RecursionError, SyntaxError) as error:
+    except Exception as error:  # Valid Python, such as a very long sum, can fail libcst in any way.
         return _left_alone(1, f"libcst cannot read this file ({type(error).__name__})")
     return facts
 

@@ -16,10 +16,10 @@ from pathlib import Path
 
 from graft.instrument.rewrite.analysis import edits_of, parse
 from graft.instrument.rewrite.edits import Edit, apply_edits, split_lines
-from graft.instrument.rewrite.live import Unit
 from graft.instrument.rewrite.origin import is_environment, module_parts, package_root
 from graft.instrument.rewrite.sources import BINDING, TRAILER, Source, digest, read_source
 from graft.instrument.rewrite.state import SourceWarning, tree_warnings
+from graft.instrument.rewrite.units import Unit
 from graft.runtime.errors import GraftError
 from graft.runtime.files import atomic_write
 

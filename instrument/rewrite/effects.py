@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from graft.instrument.rewrite.facts import LOCALS, SELF, Facts, Use, Verb
+from graft.instrument.rewrite.facts import SELF, Facts, Use, Verb
 from graft.instrument.rewrite.names import Names
-from graft.instrument.rewrite.outside import GENERATOR_MAKERS, is_outside
+from graft.instrument.rewrite.outside import GENERATOR_MAKERS
 
 _CHANGING_METHODS = frozenset(
     """add append appendleft clear difference_update discard extend extendleft fill insert
@@ -32,7 +32,12 @@ class Effects(cst.CSTVisitor):
         facts.aliases = names.imported_globals()
 
     def visit_FunctionDef(self, node: cst.FunctionDef) -> None:
-        self._facts.functions.setdefault(self._names.defined_as(node), [])
+        name = self._names.defined_as(node)
+        positional = [*node.params.posonly_params, *node.params.params]
+        self._facts.functions.setdefault(name, [])
+        self._facts.parameters[name] = [
+            each.name.value for each in positional if not self._names.is_receiver(each)
+        ]
 
     def visit_ClassDef(self, node: cst.ClassDef) -> None:
         bases = (base.value for base in node.bases)
@@ -85,12 +90,15 @@ class Effects(cst.CSTVisitor):
 
     def _mention(self, node: cst.Name | cst.Attribute) -> None:
         parent = self._names.parents[node]
-        if isinstance(parent, cst.Attribute):
-            return  # The whole chain is one mention.
+        if isinstance(parent, cst.Attribute | cst.FunctionDef):
+            return  # A whole chain is one mention, and a definition is none.
         if isinstance(parent, cst.Call):
             self._note("calls", node)
-        elif isinstance(parent, cst.Arg) and is_outside(self._names.meaning(node)):
-            self._note("passes", node)
+        elif isinstance(parent, cst.Arg) and isinstance(
+            call := self._names.parents[parent], cst.Call
+        ):
+            slot = parent.keyword.value if parent.keyword else call.args.index(parent)
+            self._note("passes", node, callee=self._names.meaning(call.func) or "", slot=slot)
         else:
             self._note("uses", node)
 
@@ -106,7 +114,8 @@ class Effects(cst.CSTVisitor):
         else:
             meaning = self._names.meaning(target)
         if meaning:
-            self._note("writes", target, meaning)
+            self._note("binds" if isinstance(target, cst.Name) else "writes", target, meaning)
+        if meaning and not isinstance(target, cst.Subscript):
             self._declare(target, meaning)
 
     def _declare(self, target: cst.BaseExpression, meaning: str) -> None:
@@ -115,24 +124,24 @@ class Effects(cst.CSTVisitor):
             meaning = meaning.replace(SELF, self._names.defined_as(owner))
         self._facts.variables.append(meaning)
         value = self._names.assigned_value(target)
-        if isinstance(value, cst.Call) and self._names.meaning(value.func) in GENERATOR_MAKERS:
-            self._facts.generators.append(meaning)
+        if isinstance(value, cst.Call) and (maker := self._names.meaning(value.func)):
+            self._facts.makers[meaning] = maker
 
-    def _note(self, verb: Verb, node: cst.CSTNode, meaning: str | None = None) -> None:
+    def _note(
+        self,
+        verb: Verb,
+        node: cst.CSTNode,
+        meaning: str | None = None,
+        callee: str = "",
+        slot: int | str = 0,
+    ) -> None:
         meaning = meaning or self._names.meaning(node)
         around = self._names.functions_around(node) if meaning else ()
         function = next((outer for outer in around if isinstance(outer, cst.FunctionDef)), None)
         if meaning and function:
-            name = self._names.defined_as(function)
-            if verb != "uses" or LOCALS not in meaning or not self._is_target(node):
-                written = " ".join(self._names.tree.code_for_node(node).split())
-                self._facts.functions[name].append(
-                    Use(self._names.line(node), verb, meaning, written)
-                )
-
-    def _is_target(self, node: cst.CSTNode) -> bool:
-        """A nested function is reached when it is used, and not by being defined."""
-        return isinstance(self._names.parents[node], cst.FunctionDef)
+            written = " ".join(self._names.tree.code_for_node(node).split())
+            use = Use(self._names.line(node), verb, meaning, written, callee, slot)
+            self._facts.functions[self._names.defined_as(function)].append(use)
 
 
 def _opens_to_write(call: cst.Call) -> bool:

@@ -13,7 +13,16 @@ SELF = "<self>"
 LOCALS = "<locals>"
 ITEM = "[]"
 
-Verb = Literal["uses", "passes", "calls", "writes", "changes", "reads file", "makes generator"]
+Verb = Literal[
+    "uses",
+    "calls",
+    "passes",  # as an argument
+    "binds",  # the variable itself
+    "writes",  # an attribute or an item
+    "changes",  # by a method such as `append`, if what has the method is data
+    "reads file",
+    "makes generator",
+]
 
 
 class Use(NamedTuple):
@@ -23,6 +32,8 @@ class Use(NamedTuple):
     verb: Verb
     meaning: str
     written: str
+    callee: str = ""  # what it is passed to, and at which position or under which keyword
+    slot: int | str = 0
 
 
 class Gap(NamedTuple):
@@ -40,7 +51,8 @@ class Facts:
     bases: dict[str, list[str]] = field(default_factory=dict)  # of each class
     aliases: dict[str, str] = field(default_factory=dict)
     variables: list[str] = field(default_factory=list)  # of the module and of its classes
-    generators: list[str] = field(default_factory=list)  # variables that hold a random generator
+    makers: dict[str, str] = field(default_factory=dict)  # what was called for a variable's value
+    parameters: dict[str, list[str]] = field(default_factory=dict)  # positional, but for `self`
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Facts:

@@ -31,7 +31,15 @@ class Names:
         self.parents = wrapper.resolve(metadata.ParentNodeProvider)
         self._scopes = wrapper.resolve(metadata.ScopeProvider)
         self._given = dict(given)
+        self._captures: set[tuple[metadata.Scope | None, str]] = set()  # libcst's scopes lack them
         for node in self.parents:
+            match node:
+                case (
+                    cst.MatchAs(name=cst.Name() as name)
+                    | cst.MatchStar(name=cst.Name() as name)
+                    | cst.MatchMapping(rest=cst.Name() as name)
+                ):
+                    self._captures.add((self._scopes.get(name), name.value))
             if isinstance(node, cst.ImportFrom) and isinstance(node.names, cst.ImportStar):
                 self._given.update(star_imported(_module_of(node)))
 
@@ -98,6 +106,8 @@ class Names:
     ) -> str | None:
         if scope is None:
             return None
+        if (scope, name) in self._captures:
+            return self._variable(name, scope)
         bindings = [found for found in scope[name] if isinstance(found, metadata.Assignment)]
         if not bindings:
             home = "builtins" if hasattr(builtins, name) else MODULE
@@ -113,7 +123,7 @@ class Names:
         if isinstance(node, cst.Import | cst.ImportFrom):
             return _imported_as(binding.name, node)
         if isinstance(node, cst.Param):
-            return SELF if self._is_receiver(node) else None
+            return SELF if self.is_receiver(node) else None
         value = self.assigned_value(node)
         return None if value is None else self.meaning(value, (*seen, node))
 
@@ -132,7 +142,7 @@ class Names:
                 return pairs[parent].value if len(pairs) == len(values.elements) else None
         return None
 
-    def _is_receiver(self, parameter: cst.Param) -> bool:
+    def is_receiver(self, parameter: cst.Param) -> bool:
         function, *outer = (
             up for up in self.ancestors(parameter) if isinstance(up, Definition | cst.Lambda)
         )

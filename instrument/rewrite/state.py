@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import importlib.util
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from graft.instrument.rewrite.analysis import facts_of, is_of_interest
-from graft.instrument.rewrite.facts import LOCALS, MODULE, SELF, Use
-from graft.instrument.rewrite.live import Unit, units_of
+from graft.instrument.rewrite.facts import LOCALS, SELF, Use
+from graft.instrument.rewrite.index import Index, prefixes
+from graft.instrument.rewrite.live import units_of
+from graft.instrument.rewrite.outside import GENERATOR_MAKERS, is_outside
+from graft.instrument.rewrite.units import Unit
 
 _REMEDIES = {
     "compute": "Keep it in the vertex's value or in an aggregator.",
@@ -44,18 +45,25 @@ def state_warnings(cls: type) -> list[SourceWarning]:
         for unit in units
         if unit.source.build and unit.source.is_outdated()
     ]
-    return sorted({*stale, *_gaps(units), *_Index(units).warnings(lineage)})
+    return sorted({*stale, *_gaps(units), *_of_program(Index(units), lineage)})
 
 
 def tree_warnings(units: Sequence[Unit]) -> list[SourceWarning]:
     """The same for every program in these files, none of which is imported."""
-    index = _Index(units)
+    index = Index(units)
     for unit in units:
         if "compute" in unit.source.text:
             index.load(unit.module)
     lineages = [index.lineage(name) for name in list(index.bases)]
     programs = [names for names in lineages if any(map(_is_computation, names))]
-    return sorted({*_gaps(units), *(each for names in programs for each in index.warnings(names))})
+    return sorted(
+        {*_gaps(units), *(each for names in programs for each in _of_program(index, names))}
+    )
+
+
+def _of_program(index: Index, lineage: Sequence[str]) -> Iterator[SourceWarning]:
+    for entry in _REMEDIES:
+        yield from _Inspection(index, lineage, entry).warnings()
 
 
 def _is_computation(name: str) -> bool:
@@ -69,128 +77,114 @@ def _gaps(units: Iterable[Unit]) -> Iterator[SourceWarning]:
                 yield SourceWarning(unit.source.file, *gap)
 
 
-class _Index:
-    """The facts of several modules under absolute names. A module is analysed when first named."""
+class _Inspection:
+    """Judges the functions that one entry point of one program reaches."""
 
-    def __init__(self, units: Iterable[Unit]) -> None:
-        self._unread: defaultdict[str, list[Unit]] = defaultdict(list)
-        for unit in units:
-            self._unread[unit.module].append(unit)
-        self.bases: dict[str, list[str]] = {}
-        self._functions: dict[str, tuple[str, list[Use]]] = {}
-        self._aliases: dict[str, str] = {}
-        self._variables: set[str] = set()
-        self._generators: set[str] = set()
+    def __init__(self, index: Index, lineage: Sequence[str], entry: str) -> None:
+        self._index = index
+        self._lineage = lineage
+        self._entry = entry
+        self._reached = index.functions_named(f"{SELF}.{entry}", lineage)
+        for function in self._reached:
+            for use in index.functions[function].uses:
+                targets = self._targets(function, use)
+                self._reached += [name for name in targets if name not in self._reached]
 
-    def load(self, module: str) -> None:
-        for unit in self._unread.pop(module, ()):
-            facts = facts_of(unit.source.text, unit.given)
-            for name, uses in facts.functions.items():
-                absolute = [use._replace(meaning=_absolute(use.meaning, unit)) for use in uses]
-                self._functions.setdefault(_absolute(name, unit), (unit.source.file, absolute))
-            for name, bases in facts.bases.items():
-                self.bases[_absolute(name, unit)] = [_absolute(base, unit) for base in bases]
-            for name, meaning in facts.aliases.items():
-                self._aliases[_absolute(name, unit)] = _absolute(meaning, unit)
-            self._variables.update(_absolute(name, unit) for name in facts.variables)
-            self._generators.update(_absolute(name, unit) for name in facts.generators)
+    def warnings(self) -> Iterator[SourceWarning]:
+        for function in self._reached:
+            name = function.rpartition(".")[2]
+            helper = f"{name}(), which {self._entry}() uses,"
+            subject = f"{name}()" if name == self._entry else helper
+            file, _, uses = self._index.functions[function]
+            for use in uses:
+                if complaint := self._complaint(function, use):
+                    yield SourceWarning(file, use.line, f"{subject} {complaint}")
 
-    def _resolved(self, name: str, followed: frozenset[str] = frozenset()) -> str:
-        """`name`, with what a module imported or aliased replaced by its home."""
-        for prefix in _prefixes(name):
-            self.load(prefix)
-            if prefix in self._aliases and prefix not in followed:
-                home = self._aliases[prefix] + name.removeprefix(prefix)
-                return self._resolved(home, followed | {prefix})
-        return name
+    def _owner(self, function: str) -> str | None:
+        """The class of the program that has this method, or a function nested in it."""
+        return next((name for name in self._lineage if function.startswith(f"{name}.")), None)
 
-    def lineage(self, name: str) -> list[str]:
-        names = [name]
-        for known in names:
-            bases = map(self._resolved, self.bases.get(known, ()))
-            names += [base for base in bases if base not in names]
-        return names
+    def _classes(self, function: str) -> Sequence[str]:
+        """Where `self.name` is looked up."""
+        if self._owner(function):
+            return self._lineage
+        return self._index.lineage(function.rpartition(".")[0])
 
-    def warnings(self, lineage: Sequence[str]) -> Iterator[SourceWarning]:
-        for entry in _REMEDIES:
-            reached = self._reached(entry, lineage)
-            for function in reached:
-                file, uses = self._functions[function]
-                name = function.rpartition(".")[2]
-                subject = f"{name}()" if name == entry else f"{name}(), which {entry}() uses,"
-                on_program = any(function.startswith(f"{owner}.") for owner in lineage)
-                for use in uses:
-                    if not on_program and use.meaning.startswith(SELF):
-                        continue  # Some other object, such as the vertex's value.
-                    if complaint := self._complaint(use, entry, lineage, reached):
-                        yield SourceWarning(file, use.line, f"{subject} {complaint}")
+    def _targets(self, function: str, use: Use) -> list[str]:
+        classes = self._classes(function)
+        if use.written.startswith("super("):
+            classes = classes[classes.index(self._owner(function) or classes[0]) + 1 :]
+        found = self._index.functions_named(use.meaning, classes)
+        if use.verb == "calls" and not found:
+            return self._index.functions_named(f"{use.meaning}.__init__", classes)
+        return found
 
-    def _reached(self, entry: str, lineage: Sequence[str]) -> list[str]:
-        reached = self._targets(Use(0, "calls", f"{SELF}.{entry}", ""), lineage)
-        for function in reached:
-            owners = [owner for owner in lineage if function.startswith(f"{owner}.")]
-            for use in self._functions[function][1]:
-                if owners and use.written.startswith("super("):
-                    classes = lineage[lineage.index(owners[0]) + 1 :]
-                else:
-                    classes = lineage if owners else self.lineage(function.rpartition(".")[0])
-                reached += [name for name in self._targets(use, classes) if name not in reached]
-        return reached
-
-    def _targets(self, use: Use, classes: Sequence[str]) -> list[str]:
-        """The function that a use leads to, if it is one of the user's."""
-        names = self._candidates(use.meaning, classes)
-        if use.verb == "calls":
-            names += [f"{name}.__init__" for name in names]
-        return [name for name in names if name in self._functions][:1]
-
-    def _candidates(self, meaning: str, classes: Sequence[str]) -> list[str]:
-        if not meaning.startswith(SELF):
-            return [self._resolved(meaning)]
-        rest = meaning.removeprefix(SELF).removeprefix(".__class__")
-        return [self._resolved(owner + rest) for owner in classes]
-
-    def _complaint(
-        self, use: Use, entry: str, lineage: Sequence[str], reached: Sequence[str]
-    ) -> str | None:
+    def _complaint(self, function: str, use: Use) -> str | None:
         if use.verb == "reads file":
             return (
                 f"reads a file with {use.written}(), and a replay may find other data in it. "
                 "Read it once, at import or in __init__."
             )
-        if use.verb == "passes":
+        if use.verb == "passes" and is_outside(use.meaning):
             return f"hands on {use.written}, whose answers are not recorded. Call it in a lambda."
+        remedy = _GENERATOR_REMEDIES[self._entry]
         if use.verb == "makes generator":
-            return f"makes an unseeded generator with {use.written}(). {_GENERATOR_REMEDIES[entry]}"
-        names = self._candidates(use.meaning, lineage)
-        owner, local, _ = names[0].rpartition(f".{LOCALS}.")
-        if local and owner in reached and not use.meaning.startswith(SELF):
+            return f"makes an unseeded generator with {use.written}(). {remedy}"
+        if use.verb == "uses" or not self._outlives_call(function, use.meaning):
             return None
-        prefixes = {prefix for name in names for prefix in _prefixes(name)}
-        if use.verb == "calls" and prefixes & self._generators:
-            return (
-                f"calls {use.written}(), a generator whose state no capture holds. "
-                f"{_GENERATOR_REMEDIES[entry]}"
-            )
-        # `SEEN.add(a)` and `self.seen.add(a)` change data; `numpy.add` and `self.add` do not.
-        is_data = local or use.meaning.startswith(f"{SELF}.") or prefixes & self._variables
-        if use.verb == "writes" or (use.verb == "changes" and is_data and use.meaning != SELF):
-            return (
-                f"changes {use.written}, which no capture holds and workers do not share. "
-                f"{_REMEDIES[entry]}"
-            )
-        return None
+        holder = use.meaning.rpartition(".")[0]
+        maker = self._index.maker_of(holder, self._lineage) if use.verb == "calls" else None
+        if maker in GENERATOR_MAKERS:
+            return f"calls {use.written}(), a generator whose state no capture holds. {remedy}"
+        if maker and self._passes_on_change(function, use, ()):
+            changed = use.written.rpartition(".")[0] or use.written
+        elif self._is_change(function, use):
+            changed = use.written
+        else:
+            return None
+        return (
+            f"changes {changed}, which no capture holds and workers do not share. "
+            f"{_REMEDIES[self._entry]}"
+        )
 
+    def _outlives_call(self, function: str, meaning: str) -> bool:
+        if meaning.startswith(SELF):  # It may be some other object, such as the vertex's value.
+            return self._owner(function) is not None
+        return meaning.rpartition(f".{LOCALS}.")[0] not in self._reached
 
-def _absolute(name: str, unit: Unit) -> str:
-    if name.startswith("."):
-        try:
-            return importlib.util.resolve_name(name, unit.package)
-        except ImportError:
-            return name
-    return name.replace(MODULE, unit.module)
+    def _is_change(self, function: str, use: Use) -> bool:
+        if use.verb == "changes":
+            # `SEEN.add(a)` and `self.seen.add(a)` change data; `numpy.add` and `self.add` do not.
+            is_data = LOCALS in use.meaning or use.meaning.startswith(f"{SELF}.")
+            known = self._index.maker_of(use.meaning, self._lineage) in self._index.bases
+            return not known and (is_data or self._index.is_variable(use.meaning))
+        if use.verb == "passes":
+            return self._passes_on_change(function, use, ())
+        return use.verb in ("binds", "writes")
 
+    def _passes_on_change(self, function: str, use: Use, callers: tuple[str, ...]) -> bool:
+        """Whether a call changes its receiver, or the argument that `use` passes."""
+        called = use.callee if use.verb == "passes" else use.meaning
+        for callee in self._index.functions_named(called, self._classes(function)):
+            if use.verb == "calls":
+                return self._changes(callee, SELF, callers)
+            names = dict(enumerate(self._index.functions[callee].parameters))
+            name = names.get(use.slot) if isinstance(use.slot, int) else use.slot
+            return self._changes(callee, f"{callee}.{LOCALS}.{name}", callers)
+        return False
 
-def _prefixes(name: str) -> list[str]:
-    """Shortest first."""
-    return [name.rsplit(".", up)[0] for up in range(name.count("."), -1, -1)]
+    def _changes(self, function: str, parameter: str, callers: tuple[str, ...]) -> bool:
+        uses = [
+            use
+            for use in self._index.functions[function].uses
+            if parameter in prefixes(use.meaning)
+        ]
+        if function in callers or any(use.verb == "binds" for use in uses):
+            return False  # A parameter that is bound anew may be a copy.
+        onward = ("passes", "calls") if parameter == SELF else ("passes",)
+        return any(
+            use.verb == "writes"
+            or (use.verb == "changes" and use.meaning != SELF)
+            or (use.verb in onward and self._passes_on_change(function, use, (*callers, function)))
+            for use in uses
+        )
