@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graft.runtime.arrays import Array, object_array, offsets_of
 
@@ -123,4 +124,4 @@ def read_lists(array: Arrow) -> tuple[Array, Arrow]:
 
 
 def take(array: Arrow, rows: Array) -> Arrow:
-    return array.take(numbers(rows))
+    return pc.take(array, numbers(rows))

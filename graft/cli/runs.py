@@ -1,0 +1,28 @@
+"""graft runs"""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated
+
+import typer
+
+
+def runs(
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a run.")] = False,
+) -> None:
+    """List the traces under .graft/runs, the latest first."""
+    from graft.cli.trace_text import table
+    from graft.plugins.trace.listing import list_runs
+    from graft.runtime.text import printable
+
+    found = list_runs()
+    if as_json:
+        for run in found:
+            print(json.dumps(run._asdict() | {"trace": str(run.trace)}))
+    elif not found:
+        print("There is no run in .graft/runs. Start one with graft run, or try graft demo.")
+    else:
+        rows = [[run.trace.name, run.started, run.title, run.status, run.outcome] for run in found]
+        for line in table([["trace", "started", "program", "status", "outcome"], *rows]):
+            print(printable(line))

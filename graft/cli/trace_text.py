@@ -1,0 +1,255 @@
+"""A vertex program's trace as lines for a terminal."""
+
+from __future__ import annotations
+
+import itertools
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from graft.plugins.captures import Capture, MasterCapture, Raised, Violation
+from graft.plugins.encoding import describe, same
+from graft.plugins.trace import phrases
+from graft.plugins.trace.reader import Captures, Trace
+from graft.plugins.trace.records import Excerpt
+from graft.runtime.text import counted
+
+Lines = Iterator[str]
+
+_LABEL = 13
+
+
+def table(rows: Sequence[Sequence[str]]) -> Lines:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _section(label: str, lines: Iterable[str]) -> Lines:
+    for at, line in enumerate(lines):
+        yield f"  {label if at == 0 else '':<{_LABEL}}{line}".rstrip()
+
+
+def _more(shown: int, total: int) -> Lines:
+    if total > shown:
+        yield f"... and {total - shown:,} more (--all shows them)"
+
+
+class TraceText:
+    """Long lists and values are folded, unless `whole`. `name` is the trace as it was typed."""
+
+    def __init__(self, trace: Trace, name: str | None = None, whole: bool = False) -> None:
+        self._trace = trace
+        self._name = name
+        self._items = sys.maxsize if whole else 10
+        self._rows = sys.maxsize if whole else 40
+        self._limit = None if whole else 200
+        self._cell = None if whole else 60
+
+    def overview(self) -> Lines:
+        trace = self._trace
+        counts = phrases.failure_counts(trace.store)
+        yield f"{phrases.title(trace.spec)}, started {phrases.started(trace.store.manifest)}"
+        facts = [counted(len(trace.supersteps), "superstep")]
+        for first in trace.supersteps[:1]:
+            facts.append(counted(first.total_vertices, "vertex", "vertices"))
+            facts.append(counted(first.total_edges, "edge"))
+        yield ", ".join([*facts, counted(len(trace.captures), "capture"), phrases.failures(counts)])
+        if stopped := trace.summary.get("stopped"):
+            yield f"Stopped: {stopped}"
+        if trace.index.numbers("supersteps", "capped").any():
+            yield "The cap on captures was reached. Failures past it are counted, but not kept."
+        for lines in (self._failures(), self._timeline(), self._next()):
+            if lines := list(lines):
+                yield from ["", *lines]
+
+    def _failures(self) -> Lines:
+        trace, most = self._trace, min(self._items, 5) if self._limit else sys.maxsize
+        groups: list[tuple[str, Sequence[Violation | Raised]]] = [
+            ("Exceptions", trace.exceptions),
+            ("Violations", trace.violations),
+            ("Checkers that raised", trace.checker_faults),
+        ]
+        for heading, failures in groups:
+            if failures:
+                yield heading
+                for cause, alike in itertools.groupby(failures[:most], self._cause):
+                    yield from (f"  {line}" for line in cause)
+                    yield from (f"    {self._instance(each)}" for each in alike)
+                yield from (f"    {line}" for line in _more(most, len(failures)))
+
+    def _cause(self, failure: Violation | Raised) -> list[str]:
+        if isinstance(failure, Raised):
+            return [f"{failure.type} in {failure.during}", *self._source(failure)]
+        lines = [f"{failure.kind} constraint: {failure.constraint}", *self._source(failure)]
+        if failure.fault:
+            lines.append(f"raised {failure.fault.type}: {failure.fault.message}")
+        return lines
+
+    def _instance(self, failure: Violation | Raised) -> str:
+        who = "master" if failure.vertex is None else f"vertex {describe(failure.vertex)}"
+        if isinstance(failure, Raised):
+            first_line = failure.message.partition("\n")[0][: self._limit]
+            return f"superstep {failure.superstep}, {who}: {first_line}".removesuffix(": ")
+        return f"superstep {failure.superstep}, {who} {phrases.offence(failure, self._cell)}"
+
+    def _source(self, failure: Violation | Raised) -> Lines:
+        if failure.file:
+            code = phrases.source_line(self._trace.sources, failure.file, failure.line)
+            yield f"at {phrases.place(failure.file, failure.line)}{code and ':  '}{code}"
+
+    def _timeline(self) -> Lines:
+        steps = self._trace.supersteps
+        folded = len(steps) > self._items + 2
+        shown = [*steps[:6], None, *steps[-4:]] if folded else list(steps)
+        rows = [["superstep", "active", "messages", "captures", "failures"]]
+        for step in shown:
+            if step is None:
+                rows.append(["...", "", "", "", ""])
+                continue
+            numbers = [f"{each:,}" for each in (step.active, step.messages, step.captures)]
+            rows.append(
+                [str(step.superstep), *numbers, phrases.failures(step.counts) * bool(step.counts)]
+            )
+        if steps:
+            yield from table(rows)
+
+    def _next(self) -> Lines:
+        trace, failure = self._trace, self._trace.first_failure()
+        named = [self._name] if self._name else []
+        if failure:
+            vertex, superstep = failure.vertex, failure.superstep
+        elif trace.captures:
+            first = trace.captures.excerpts(slice(1), 0)[0].capture
+            vertex, superstep = first.vertex, first.superstep
+        else:
+            yield "No vertex was captured. Run again with --capture ID, --capture-random N,"
+            yield "--capture-all or a constraint such as --check-value 'value >= 0'."
+            return
+        who = ["--master"] if vertex is None else ["--vertex", str(vertex)]
+        selection = [*named, *who, "--superstep", str(superstep)]
+        yield "Next"
+        yield "  " + shlex.join(["graft", "show", *selection])
+        yield "  " + shlex.join(["graft", "reproduce", *selection, "-o", "test_capture.py"])
+        yield "  " + shlex.join(["graft", "ui", *named])
+
+    def superstep(self, superstep: int) -> Lines:
+        step, captures = self._trace.superstep(superstep), self._trace.at(superstep)
+        totals = counted(step.total_vertices, "vertex", "vertices")
+        sent = counted(step.messages, "message")
+        failures = phrases.failures(step.counts)
+        yield f"Superstep {superstep}: {step.active:,} of {totals} ran, {sent}, {failures}"
+        yield from _section("aggregators", self._named(step.aggregators))
+        yield ""
+        yield from self.listing(captures, "vertex") if captures else ["No vertex was captured."]
+
+    def listing(self, captures: Captures, key: str) -> Lines:
+        """A line a capture, led by its vertex or its superstep."""
+        rows = [[key, "value before", "value after", "in", "out", ""]]
+        for capture, _, received, sent, violations in captures.excerpts(slice(self._rows), 1):
+            before, after = capture.value_before, capture.value_after
+            remarks = [
+                capture.exception and f"raised {capture.exception.type}",
+                violations and counted(violations, "violation"),
+                capture.halted and capture.active and "halted",
+                not capture.active and "inactive",
+            ]
+            rows.append(
+                [
+                    describe(getattr(capture, key), self._cell),
+                    describe(before, self._cell),
+                    "unchanged" if same(before, after) else describe(after, self._cell),
+                    f"{received:,}",
+                    f"{sent:,}",
+                    ", ".join(str(remark) for remark in remarks if remark),
+                ]
+            )
+        yield from table(rows)
+        yield from _more(self._rows, len(captures))
+
+    def capture(self, captures: Captures) -> Lines:
+        """The first of `captures`, in full."""
+        (excerpt,) = captures.excerpts(slice(1), self._items)
+        capture = excerpt.capture
+        heading = f"Vertex {describe(capture.vertex, None)} in superstep {capture.superstep}"
+        yield f"{heading} ({phrases.reasons(capture.reasons)})"
+        if capture.active:
+            yield from _section("value before", [describe(capture.value_before, self._limit)])
+            yield from _section("value after", [describe(capture.value_after, self._limit)])
+        else:
+            yield from _section("inactive", ["it did not run; this is its latest state"])
+            yield from _section("value", [describe(capture.value_after, self._limit)])
+        for label, lines, total in self._lists(excerpt):
+            if total or capture.active or label == "edges":
+                yield from _section(label, [*lines, *_more(self._items, total)] or ["none"])
+        yield from _section("halted", ["yes" if capture.halted else "no"])
+        yield from _section("mutations", self._mutations(capture))
+        yield from self._context(capture)
+        for violation in (*capture.violations, *capture.checker_faults):
+            label = "checker" if violation.fault else "violation"
+            said = phrases.offence(violation, self._limit)
+            yield from _section(label, [said, *self._cause(violation)])
+        yield from _section("", _more(self._items, excerpt.violations))
+        yield from self._exception(capture.exception)
+
+    def _lists(self, excerpt: Excerpt) -> list[tuple[str, Iterable[str], int]]:
+        capture, limit = excerpt.capture, self._limit
+        edges = [[f"to {describe(end)}", describe(value, limit)] for end, value in capture.edges]
+        outgoing = [
+            [
+                f"to {describe(sent.target)}",
+                describe(sent.message, limit),
+                phrases.place(sent.file, sent.line),
+            ]
+            for sent in capture.outgoing
+        ]
+        return [
+            ("edges", table(edges), excerpt.edges),
+            ("incoming", [describe(each, limit) for each in capture.incoming], excerpt.incoming),
+            ("outgoing", table(outgoing), excerpt.outgoing),
+        ]
+
+    def _mutations(self, capture: Capture) -> Lines:
+        for change in capture.mutations[: self._items]:
+            where = phrases.place(*change.site) if change.site else ""
+            yield f"{phrases.mutation(change, self._limit)}  {where}"
+        yield from _more(self._items, len(capture.mutations))
+
+    def masters(self) -> Lines:
+        masters = self._trace.masters or [self._trace.master(0)]
+        rows = [["superstep", "read", "written", ""]]
+        for master in masters[: self._rows]:
+            read, written = (", ".join(self._named(each)) for each in master.aggregators.values())
+            raised = master.exception and f"raised {master.exception.type}"
+            rows.append([str(master.superstep), read, written, raised or "halted" * master.halted])
+        yield from table(rows)
+        yield from _more(self._rows, len(masters))
+
+    def master(self, master: MasterCapture) -> Lines:
+        yield f"The master in superstep {master.superstep}"
+        yield from _section("state before", [describe(master.state_before, self._limit)])
+        yield from _section("state after", [describe(master.state_after, self._limit)])
+        yield from _section("halted", ["yes" if master.halted else "no"])
+        yield from self._context(master)
+        yield from self._exception(master.exception)
+
+    def _context(self, call: Capture | MasterCapture) -> Lines:
+        yield from _section("read", self._named(call.aggregators["read"]))
+        yield from _section("wrote", self._named(call.aggregators["written"]))
+        vertices = counted(call.total_vertices, "vertex", "vertices")
+        yield from _section("graph", [f"{vertices}, {counted(call.total_edges, 'edge')}"])
+        answers = [
+            f"{function}() gave {describe(result, self._limit)}"
+            for function, result in call.answers
+        ]
+        printed = [line[: self._limit] for line in call.printed.splitlines()]
+        for label, lines in (("outside", answers), ("printed", printed)):
+            yield from _section(label, [*lines[: self._items], *_more(self._items, len(lines))])
+
+    def _exception(self, raised: Raised | None) -> Lines:
+        if raised:
+            yield from _section("exception", raised.traceback.splitlines())
+
+    def _named(self, values: Mapping[str, Any]) -> list[str]:
+        return [f"{name} = {describe(value, self._limit)}" for name, value in values.items()]

@@ -1,0 +1,49 @@
+"""A line about each run."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from graft.plugins.trace import phrases
+from graft.plugins.trace.folders import RUNS, run_folders
+from graft.plugins.trace.store import Store
+from graft.runtime.errors import GraftError
+from graft.runtime.text import counted
+
+
+class Run(NamedTuple):
+    trace: Path
+    kind: str
+    started: str
+    title: str
+    status: str
+    outcome: str
+
+
+def list_runs(runs: Path = RUNS) -> list[Run]:
+    """The latest first. One that cannot be read is listed too, with the reason."""
+    return list(map(_run, run_folders(runs)))
+
+
+def _run(folder: Path) -> Run:
+    try:
+        store = Store.open(folder)
+        status = "damaged" if store.damage else store.status
+        started, title = phrases.started(store.manifest), phrases.title(store.spec)
+        return Run(folder, store.kind, started, title, status, _outcome(store))
+    except GraftError as error:
+        return Run(folder, "", "", "", "unreadable", str(error))
+
+
+def _outcome(store: Store) -> str:
+    if store.kind == "minimize":
+        left = store.summary.get("num_records")
+        return "minimization" + (f" to {counted(left, 'record')}" if left is not None else "")
+    if store.kind == "job":
+        nouns = {"num_violations": "violation", "num_exceptions": "exception"}
+        found = [counted(store.summary[key], nouns[key]) for key in nouns if store.summary.get(key)]
+        return ", ".join(["MapReduce job", *found])
+    captures = store.numbers("supersteps", "captures")
+    sizes = counted(len(captures), "superstep"), counted(int(captures.sum()), "capture")
+    return ", ".join([*sizes, phrases.failures(phrases.failure_counts(store))])
