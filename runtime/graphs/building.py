@@ -38,9 +38,17 @@ class Edges:
     targets: Array
     weights: Array | None = None
 
-    def add_reverses(self, vertices: int) -> None:
-        """Follow each edge that the input does not also list backwards with its reverse."""
-        lacking = self._lacking_reverse(vertices)
+    def add_reverses(self, vertices: int, among: Array | None = None) -> None:
+        """Follow each edge that the input does not also list backwards with its reverse.
+
+        `among` marks the undirected edges, where only some are.
+        """
+        if among is None:
+            lacking = self._lacking_reverse(vertices)
+        else:
+            marked = Edges(self.sources[among], self.targets[among])
+            lacking = among.copy()
+            lacking[among] = marked._lacking_reverse(vertices)
         if not lacking.any():
             return
         total = len(lacking) + int(np.count_nonzero(lacking))

@@ -110,6 +110,57 @@ class Graph:
         )
         return assemble(id_array(ids).copy(), edges, values, undirected)
 
+    @classmethod
+    def from_networkx(
+        cls, graph: Any, weight: str | None = "weight", value: str | None = "value"
+    ) -> Graph:
+        """From any networkx graph. `weight` and `value` name an edge and a node attribute."""
+        from graft.runtime.graphs.converting import from_networkx
+
+        return from_networkx(graph, weight, value)
+
+    @classmethod
+    def from_pandas(
+        cls,
+        frame: Any,
+        source: Any = None,
+        target: Any = None,
+        weight: Any = None,
+        *,
+        vertices: Iterable[Any] | None = None,
+        values: Mapping[Any, Any] | None = None,
+        undirected: bool = False,
+    ) -> Graph:
+        """From a data frame with a row for each edge. Columns not given are found by name."""
+        from graft.runtime.graphs.converting import from_pandas
+
+        return from_pandas(frame, source, target, weight, vertices, values, undirected)
+
+    @classmethod
+    def from_scipy(cls, matrix: Any, *, undirected: bool = False) -> Graph:
+        """From a square matrix. Each stored entry is an edge from its row to its column."""
+        from graft.runtime.graphs.converting import from_scipy
+
+        return from_scipy(matrix, undirected)
+
+    def to_networkx(self) -> Any:
+        """A `DiGraph`, or a `MultiDiGraph` if there are parallel edges."""
+        from graft.runtime.graphs.converting import to_networkx
+
+        return to_networkx(self)
+
+    def to_pandas(self) -> Any:
+        """A data frame of `source`, `target` and, if there are weights, `weight`."""
+        from graft.runtime.graphs.converting import to_pandas
+
+        return to_pandas(self)
+
+    def to_scipy(self) -> Any:
+        """A `csr_array` whose row and column `p` stand for `ids[p]`."""
+        from graft.runtime.graphs.converting import to_scipy
+
+        return to_scipy(self)
+
 
 def assemble(
     ids: Array, edges: Edges, values: dict[VertexId, Any] | None = None, undirected: bool = False

@@ -1,0 +1,142 @@
+"""What the readers put a graph's pieces into, a batch at a time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from graft.runtime.arrays import Array, object_array
+from graft.runtime.graphs.building import Edges, blocks, number_ids
+from graft.runtime.graphs.graph import Graph, assemble
+from graft.runtime.graphs.ids import VertexId, id_array, weight_array
+
+
+class Column:
+    """An array that grows in place, in the narrowest of int32, int64, float64 and object."""
+
+    def __init__(self) -> None:
+        self.dtype: np.dtype[Any] = np.dtype(np.int32)
+        self.length = 0
+        self._store: Any = bytearray()  # realloc moves pages; concatenating would copy them
+
+    def extend(self, part: Array) -> None:
+        if not len(part):
+            return
+        narrow = part.dtype.kind == "i" and part.min() >= -(2**31) and part.max() < 2**31
+        wanted = np.result_type(self.dtype, np.int32 if narrow else part.dtype)
+        if wanted != self.dtype:
+            earlier = self.take()
+            self.dtype, self._store = wanted, [] if wanted.hasobject else bytearray()
+            for block in blocks(len(earlier)):
+                self._append(earlier[block])
+        self._append(part)
+
+    def _append(self, part: Array) -> None:
+        part = np.ascontiguousarray(part, self.dtype)
+        self._store += part.tolist() if self.dtype.hasobject else part.data
+        self.length += len(part)
+
+    def take(self) -> Array:
+        """All that was added. The column is left empty."""
+        store, dtype = self._store, self.dtype
+        self.dtype, self.length, self._store = np.dtype(np.int32), 0, bytearray()
+        return object_array(store) if dtype.hasobject else np.frombuffer(store, dtype)
+
+
+class _Codes(dict[VertexId, int]):
+    def __missing__(self, vertex_id: VertexId) -> int:
+        code = self[vertex_id] = len(self)
+        return code
+
+
+class Collector:
+    """The vertices, edges, values and notes of one graph, from any number of files."""
+
+    def __init__(self) -> None:
+        self.values: dict[VertexId, Any] = {}
+        self.text_ids = False  # once one id of a text file is no integer, all ids are strings
+        self.may_be_empty = False
+        self.stated_vertices: tuple[str, int] | None = None  # by which file, and how many
+        self._sources, self._targets, self._vertices = Column(), Column(), Column()
+        self._weights: Column | None = None
+        self._codes: _Codes | None = None  # the columns hold codes once an id is no int64
+        self._undirected: list[slice] = []
+        self._notes: dict[str, list[str]] = {}
+
+    @property
+    def num_edges(self) -> int:
+        return self._sources.length
+
+    def note(self, place: str, remark: str, kind: str | None = None) -> None:
+        """Say how something was read. Only the first remark of a kind is kept."""
+        self._notes.setdefault(kind or re.sub(r"\d+", "", remark), [place, remark])
+
+    def note_undirected(self, place: str) -> None:
+        self.note(place, "declares undirected edges, so each is stored in both directions.")
+
+    def add_vertices(self, ids: Array) -> None:
+        self._vertices.extend(*self._stored(ids))
+
+    def add_edges(
+        self, sources: Array, targets: Array, weights: Array | None = None, undirected: bool = False
+    ) -> None:
+        before = self.num_edges
+        sources, targets = self._stored(sources, targets)
+        self._sources.extend(sources)
+        self._targets.extend(targets)
+        if undirected:
+            self._undirected.append(slice(before, self.num_edges))
+        if weights is not None and self._weights is None:
+            self._weights = Column()
+            self._weights.extend(np.ones(before, np.int32))
+        if self._weights is not None:
+            self._weights.extend(np.ones(len(sources), np.int32) if weights is None else weights)
+
+    def _stored(self, *columns: Array) -> Sequence[Array]:
+        if self._codes is None:
+            if not any(column.dtype == object for column in columns):
+                return columns
+            own = (self._sources, self._targets, self._vertices)
+            ids, positions = number_ids([column.take() for column in own])
+            self._codes = _Codes(zip(ids.tolist(), range(len(ids)), strict=True))
+            for column, codes in zip(own, positions, strict=True):
+                column.extend(codes)
+        code = self._codes.__getitem__
+        return [np.fromiter(map(code, c.tolist()), np.int32, len(c)) for c in columns]
+
+    def finish(self, undirected: bool) -> Graph:
+        self.add_vertices(id_array(self.values))
+        ids, edges = self._numbered()
+        if self._undirected and not undirected:
+            among = np.zeros(len(edges.sources), bool)
+            for span in self._undirected:
+                among[span] = True
+            edges.add_reverses(len(ids), None if among.all() else among)
+        if self.stated_vertices and self.stated_vertices[1] != len(ids):
+            name, stated = self.stated_vertices
+            self.note(name, f"states {stated:,} vertices, but the graph has {len(ids):,}.")
+        values = {str(k): v for k, v in self.values.items()} if self.text_ids else self.values
+        notes = tuple(": ".join(note) for note in self._notes.values())
+        return replace(assemble(ids, edges, values or None, undirected), notes=notes)
+
+    def _numbered(self) -> tuple[Array, Edges]:
+        columns = [self._sources.take(), self._targets.take(), self._vertices.take()]
+        if self._codes is None and not self.text_ids:
+            ids, columns = number_ids(columns)
+        else:
+            if self._codes is None:
+                found, columns = number_ids(columns)
+            labels = found.tolist() if self._codes is None else list(self._codes)
+            labels = list(map(str, labels)) if self.text_ids else labels
+            ids, (positions,) = number_ids([object_array(labels)])
+            for column in columns:
+                for block in blocks(len(column)):
+                    column[block] = positions[column[block]]
+        weights = None if self._weights is None else self._weights.take()
+        if weights is not None and weights.dtype == object:
+            weights = weight_array(weights)
+        return ids, Edges(columns[0], columns[1], weights)

@@ -1,0 +1,1 @@
+"""One reader for each format. Each is `read(file, collector, columns)`."""

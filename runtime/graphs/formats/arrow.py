@@ -1,0 +1,139 @@
+"""Blocks of an edge list through pyarrow, and columns between Arrow and numpy.
+
+pyarrow's own conversions to and from numpy import pandas, which takes longer than most loads.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from graft.runtime.arrays import Array, object_array
+from graft.runtime.graphs.formats.layout import SPACES, Layout
+from graft.runtime.graphs.ids import MAX_ID_LENGTH
+
+_POOL = pa.system_memory_pool()  # the default pool holds on to tens of megabytes
+_COMMENT = re.compile(r"^\s*[#%]", re.M)
+_NEWLINE, _SPACE, _TAB, _MINUS, _ZERO, _NINE = b"\n \t-09"
+
+
+def to_numpy(column: Any) -> Array:
+    """An Arrow array of numbers, without nulls."""
+    return np.from_dlpack(column)
+
+
+def from_numpy(numbers: Array) -> Any:
+    kind = pa.from_numpy_dtype(numbers.dtype)
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(kind, len(numbers), [None, buffer])
+
+
+def parse_block(
+    text: str, layout: Layout, text_ids: bool
+) -> tuple[Array, Array, Array | None] | None:
+    """Sources, targets and weights, or None unless reading line by line would give the same."""
+    if layout.text_weights or layout.direction is not None:
+        return None
+    if ("#" in text or "%" in text) and (layout.separator == SPACES or _COMMENT.search(text)):
+        return None
+    source, target, weight = layout.picked
+    weight = weight if weight is not None and weight < layout.width else None
+    try:
+        cells = _cells(text, layout, [source, target] + ([] if weight is None else [weight]))
+        sources, targets = (
+            _text_ids(cells[column], layout) if text_ids else _integer_ids(cells[column])
+            for column in (source, target)
+        )
+        return sources, targets, None if weight is None else _weights(cells[weight])
+    except ValueError:  # pyarrow's ArrowInvalid is one
+        return None
+
+
+def _cells(text: str, layout: Layout, wanted: list[int]) -> dict[int, Any]:
+    if max(wanted) >= layout.width:
+        raise ValueError("most rows lack a wanted column")
+    data = np.frombuffer(text.encode(), np.uint8)
+    separator = layout.separator
+    if separator == SPACES:
+        if '"' in text or "{" in text:
+            raise ValueError("a cell may hold spaces")
+        blank = data <= _SPACE
+        if blank[0] or (blank[1:] & blank[:-1]).any() or ("\t" in text and " " in text):
+            data = _single_spaced(data)
+        elif "\t" in text:
+            separator = "\t"
+    names = [str(column) for column in range(layout.width)]
+    table = csv.read_csv(
+        pa.BufferReader(pa.py_buffer(data)),
+        csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+        csv.ParseOptions(delimiter=separator),
+        csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(names, pa.string()),
+            include_columns=[names[column] for column in set(wanted)],
+        ),
+        _POOL,
+    )
+    if not table.num_rows or ('"' in text and table.num_rows != text.count("\n")):
+        raise ValueError("a quoted cell may span lines")
+    return {column: table[names[column]].chunk(0) for column in wanted}
+
+
+def _single_spaced(data: Array) -> Array:
+    """One space between cells, and none at either end of a line."""
+    data = np.where(data == _TAB, np.uint8(_SPACE), data)
+    after_blank = np.concatenate([[True], (data[:-1] == _SPACE) | (data[:-1] == _NEWLINE)])
+    data = data[(data != _SPACE) | ~after_blank]
+    trailing = np.concatenate([(data[:-1] == _SPACE) & (data[1:] == _NEWLINE), [False]])
+    kept: Array = data[~trailing]
+    return kept
+
+
+def _characters(cells: Any) -> tuple[Array, Array]:
+    _, offsets, data = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(cells) + 1)
+    return starts, np.frombuffer(data, np.uint8, starts[-1])
+
+
+def _integer_ids(cells: Any) -> Array:
+    try:
+        ids = to_numpy(cells.cast(pa.int64(), memory_pool=_POOL))
+    except ValueError:
+        import pyarrow.compute as pc
+
+        cells = pc.ascii_trim_whitespace(cells, memory_pool=_POOL)
+        ids = to_numpy(cells.cast(pa.int64(), memory_pool=_POOL))
+    starts, characters = _characters(cells)
+    first = characters.take(starts[:-1])
+    odd = np.flatnonzero(first <= _ZERO)  # 0 and -7 are plain; 007, 0x7, -0 and +7 are not
+    longer = odd[starts[odd + 1] - starts[odd] > 1]
+    if (first[longer] != _MINUS).any() or (characters[starts[longer] + 1] == _ZERO).any():
+        raise ValueError("not plain integers")
+    return ids
+
+
+def _text_ids(cells: Any, layout: Layout) -> Array:
+    encoded = cells.dictionary_encode()
+    distinct = encoded.dictionary.to_pylist()
+    joined = "\0" + "\0".join(distinct) + "\0"
+    unclean = r"\s" if layout.separator == SPACES else r'\0[\s\0"]|\s\0'
+    if re.search(unclean, joined) or max(map(len, distinct)) > MAX_ID_LENGTH:
+        raise ValueError("an id needs a closer look")
+    if layout.header and not set(layout.header).isdisjoint(distinct):
+        raise ValueError("the header may be repeated")
+    ids: Array = object_array(distinct)[to_numpy(encoded.indices)]
+    return ids
+
+
+def _weights(cells: Any) -> Array:
+    characters = _characters(cells)[1]
+    whole = characters.max(initial=0) <= _NINE and not (characters == ord(".")).any()
+    if (characters <= _SPACE).any():
+        import pyarrow.compute as pc
+
+        cells = pc.ascii_trim_whitespace(cells, memory_pool=_POOL)
+    return to_numpy(cells.cast(pa.int64() if whole else pa.float64(), memory_pool=_POOL))

@@ -1,0 +1,149 @@
+"""JSON: Giraph's vertex on each line, an edge on each line, or a node-link document."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from graft.runtime.errors import GraftError
+from graft.runtime.graphs.cells import is_content
+from graft.runtime.graphs.collector import Collector
+from graft.runtime.graphs.columns import Picked, find, pick_named
+from graft.runtime.graphs.formats.edges import read_extras
+from graft.runtime.graphs.ids import VertexId, id_array, plain_id, weight_array
+from graft.runtime.graphs.inputs import Input, shown
+
+MAX_NESTING = 100
+_NO_WEIGHT = object()
+
+
+def parse(file: Input, text: str, line: int) -> Any:
+    """`text`, which starts at `line` of the file."""
+    if text.count("[") + text.count("{") > MAX_NESTING:
+        depth = 0
+        for token in re.findall(r'"(?:[^"\\]|\\.)*+"|[][{}]', text):
+            depth += (token in "[{") - (token in "]}")
+            if depth > MAX_NESTING:
+                raise file.error(f"nested deeper than the limit of {MAX_NESTING} levels.", line)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        bad = text.split("\n")[error.lineno - 1]
+        cause = f"not valid JSON at column {error.colno} ({error.msg}): {shown(bad)}. Correct it."
+        raise file.error(cause, line + error.lineno - 1) from error
+    except ValueError as error:
+        raise file.error("a number has too many digits.", line) from error
+
+
+def read(file: Input, collector: Collector, columns: Sequence[str] | None) -> None:
+    reader = _Reader(file, collector, columns)
+    for line, item in _items(file, collector):
+        try:
+            reader.add(item)
+        except GraftError as error:
+            raise file.error(str(error).removeprefix(f"{file.name}: "), line) from error
+    reader.flush()
+
+
+def _items(file: Input, collector: Collector) -> Iterator[tuple[int | None, Any]]:
+    first = next(filter(is_content, file.head), "").strip()
+    opened = first.count("[") + first.count("{") - first.count("]") - first.count("}")
+    second = "".join(islice(filter(is_content, file.head), 1, 2))
+    if opened > 0 and (first[-1] in "[{," or second[:1].isspace()):  # one value over many lines
+        yield None, parse(file, file.text(), 1)
+        return
+    for number, line in file.lines():
+        if is_content(line):
+            yield number, parse(file, line.rstrip().removesuffix(","), number)
+        else:
+            read_extras(file, collector, line, number)
+
+
+class _Reader:
+    def __init__(self, file: Input, collector: Collector, columns: Sequence[str] | None) -> None:
+        self.file, self.collector, self.columns = file, collector, columns
+        self.vertices: list[VertexId] = []
+        self.edges: list[tuple[VertexId, VertexId, Any]] = []
+        self.picked: dict[tuple[str, ...], Picked] = {}
+        self.undirected = False
+
+    def add(self, item: Any) -> None:
+        match item:
+            case []:
+                self.collector.may_be_empty = True
+            case [list() | dict(), *_]:
+                for element in item:
+                    self.add(element)
+            case [vertex, value, list(edges)]:
+                self._add_vertex(vertex, value)
+                for edge in edges:
+                    self._add_giraph_edge(vertex, edge)
+            case {"links": list(edges)} | {"nodes": list(), "edges": list(edges)}:
+                self._add_node_link(item, edges)
+            case dict():
+                self._add_record(item)
+            case _:
+                raise GraftError(
+                    'expected [id, value, [edges]] or {"source": ..., "target": ...}, '
+                    f"found {shown(json.dumps(item))}."
+                )
+        if len(self.edges) + len(self.vertices) >= 1 << 15:
+            self.flush()
+
+    def _add_vertex(self, vertex: Any, value: Any) -> None:
+        self.vertices.append(plain_id(vertex))
+        if value is not None:
+            earlier = self.collector.values.setdefault(vertex, value)
+            if earlier is not value and earlier != value:
+                raise GraftError(
+                    f"vertex {shown(str(vertex))} already has another value. Keep one."
+                )
+
+    def _add_giraph_edge(self, source: VertexId, edge: Any) -> None:
+        cells = edge if isinstance(edge, list) else [edge]
+        if len(cells) not in (1, 2):
+            raise GraftError(f"expected [target, weight], found {shown(json.dumps(edge))}.")
+        self.edges.append((source, plain_id(cells[0]), cells[1] if cells[1:] else _NO_WEIGHT))
+
+    def _add_record(self, record: dict[str, Any], by_index: Sequence[Any] = ()) -> None:
+        names, cells = tuple(record), list(record.values())
+        if names not in self.picked:
+            self.picked[names] = pick_named(self.file.name, names, self.columns, self.collector)
+        source, target, weight = self.picked[names]
+        ends = [plain_id(cells[source]), plain_id(cells[target])]
+        ends = [by_index[e] if isinstance(e, int) and 0 <= e < len(by_index) else e for e in ends]
+        missing = weight is None or cells[weight] is None
+        self.edges.append((ends[0], ends[1], _NO_WEIGHT if missing else cells[weight or 0]))
+
+    def _add_node_link(self, document: dict[str, Any], edges: list[Any]) -> None:
+        """What networkx and D3 write. Older D3 files give an edge's ends as indexes of nodes."""
+        nodes = document.get("nodes", [])
+        if not isinstance(nodes, list) or not all(isinstance(x, dict) for x in nodes + edges):
+            raise GraftError('"nodes" and "links" must be lists of objects.')
+        self.flush()
+        ids = []
+        for index, node in enumerate(nodes):
+            key = find(list(node), "id")
+            ids.append(node.get("name", index) if key is None else list(node.values())[key])
+            self._add_vertex(ids[-1], node.get("value"))
+        self.undirected = document.get("directed") is False
+        if self.undirected:
+            self.collector.note_undirected(self.file.name)
+        by_index = ids if all(isinstance(vertex, str) for vertex in ids) else ()
+        for edge in edges:
+            self._add_record(edge, by_index)
+        self.flush()
+        self.undirected = False
+
+    def flush(self) -> None:
+        self.collector.add_vertices(id_array(self.vertices))
+        if self.edges:
+            sources, targets, given = zip(*self.edges, strict=True)
+            weights = None
+            if any(weight is not _NO_WEIGHT for weight in given):
+                weights = weight_array([1 if w is _NO_WEIGHT else w for w in given])
+            self.collector.add_edges(id_array(sources), id_array(targets), weights, self.undirected)
+        self.vertices, self.edges = [], []

@@ -1,0 +1,139 @@
+"""An input file: its bytes, its lines, and errors that name a place in it."""
+
+from __future__ import annotations
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from graft.runtime.errors import GraftError
+from graft.runtime.progress import Progress, silent
+from graft.runtime.text import printable
+
+MAX_LINE_LENGTH = 1 << 26  # characters: room for a vertex with five million neighbours
+BLOCK_LENGTH = 1 << 20
+
+COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+_SIGNATURES = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY&SY": bz2, rb"\xfd7zXZ": lzma}
+
+
+def shown(text: str) -> str:
+    """A short, one-line quotation of a user's text."""
+    text = text if len(text) <= 60 else text[:57] + "..."
+    return '"' + printable(text).replace("\n", "\\n").replace("\t", "\\t") + '"'
+
+
+def suffix_of(path: Path) -> str:
+    """The extension in lower case, not counting that of a compressor."""
+    if path.suffix.lower() in COMPRESSORS:
+        path = path.with_suffix("")
+    return path.suffix.lower()
+
+
+@dataclass
+class Input:
+    """A regular file that can be read more than once. `name` is what the user called it."""
+
+    path: Path
+    name: str
+    encoding: str = "utf-8"
+    progress: Progress = silent
+
+    def place(self, line: int | None = None) -> str:
+        return self.name if line is None else f"{self.name}, line {line}"
+
+    def error(self, cause: str, line: int | None = None) -> GraftError:
+        return GraftError(f"{self.place(line)}: {cause}")
+
+    @contextmanager
+    def open(self) -> Iterator[tuple[BinaryIO, Callable[[], None]]]:
+        """The decompressed bytes, and a function that reports how far they have been read."""
+        try:
+            with open(self.path, "rb") as raw:
+                size = os.fstat(raw.fileno()).st_size
+                start = raw.peek(10)
+                packer = next((m for s, m in _SIGNATURES.items() if re.match(s, start)), None)
+                with packer.open(raw) if packer else raw as stream:
+                    yield stream, lambda: self.progress(f"Reading {self.name}", raw.tell(), size)
+        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+            raise self.error(f"damaged or cut short ({error}). Get a whole copy.") from error
+        except OSError as error:
+            raise self.error(f"cannot be read ({error.strerror or error}).") from error
+
+    @cached_property
+    def signature(self) -> bytes:
+        with self.open() as (stream, _):
+            return stream.read(8)
+
+    def blocks(self, skip: int = 0) -> Iterator[tuple[int, str]]:
+        """Runs of whole lines after the first `skip`, each with the number of its first line.
+
+        Every line ends in a plain newline.
+        """
+        with self.open() as (stream, report), self._decoded(stream) as file:
+            number = 1 + skip
+            try:
+                for _ in range(skip):
+                    file.readline()
+                while text := file.read(BLOCK_LENGTH):
+                    text += file.readline(MAX_LINE_LENGTH + 1)
+                    text = text if text.endswith("\n") else text + "\n"
+                    self._check(text, number)
+                    yield number, text
+                    number += text.count("\n")
+                    report()
+            except UnicodeError as error:
+                raise self._not_text(None) from error
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        for first, text in self.blocks():
+            yield from enumerate(text[:-1].split("\n"), first)
+
+    def text(self) -> str:
+        return "".join(text for _, text in self.blocks())
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines, from which the format and the layout are told."""
+        with closing(self.blocks()) as blocks:  # type: ignore[type-var]
+            return next(blocks, (1, ""))[1].split("\n", 2000)[:-1]
+
+    def _decoded(self, stream: BinaryIO) -> io.TextIOWrapper:
+        try:
+            name = codecs.lookup(self.encoding).name
+            return io.TextIOWrapper(
+                stream, "utf-8-sig" if name == "utf-8" else name, "surrogateescape"
+            )
+        except LookupError:
+            raise GraftError(
+                f"--encoding {self.encoding}: no such text encoding. Try utf-16 or cp1252."
+            ) from None
+
+    def _check(self, text: str, first: int) -> None:
+        if len(text) - text.rfind("\n", 0, -1) - 2 > MAX_LINE_LENGTH:
+            raise self.error(
+                f"longer than the limit of {MAX_LINE_LENGTH:,} characters. Split the line.",
+                first + text.count("\n") - 1,
+            )
+        if "\0" in text or not text.isascii():
+            undecoded = re.search("[\0\udc80-\udcff]", text)
+            if undecoded:
+                raise self._not_text(first + text.count("\n", 0, undecoded.start()))
+
+    def _not_text(self, line: int | None) -> GraftError:
+        return self.error(
+            f"not {self.encoding} text. Name its encoding, as in --encoding cp1252 or "
+            "--encoding utf-16.",
+            line,
+        )
