@@ -9,6 +9,7 @@ import weakref
 from types import ModuleType
 from typing import Any
 
+from graft.plugins.encoding.tags import short_name
 from graft.runtime.errors import GraftError
 
 # No import finds the classes of a notebook or a function.
@@ -37,6 +38,8 @@ def resolve(reference: str, home: ModuleType | None) -> Any:
     if home is not None:
         is_home = module in ("__main__", home.__name__)
         found = look_up(home if is_home else sys.modules.get(module), name)
+        if found is None and reference not in _seen and "<locals>." in name:
+            found = look_up(home, short_name(reference))  # a copy, made from the recorded source
     if found is None:
         found = _seen.get(reference)
     if found is None:

@@ -1,0 +1,1 @@
+"""Writing pytest files: Python code, literals, imports and templates."""

@@ -1,0 +1,198 @@
+"""One generated pytest file: tests from a template, with the imports and constants they need."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from graft.instrument.loading import Origin, origin_of
+from graft.plugins.encoding import decode, encode
+from graft.plugins.encoding.tags import walk
+from graft.reproducer.writing.code import INDENT, Code, brackets, call, comment, docstring
+from graft.reproducer.writing.copying import copy_of
+from graft.reproducer.writing.folding import folded_list
+from graft.reproducer.writing.literals import Literals
+from graft.reproducer.writing.names import Names
+from graft.runtime.files import atomic_write
+from graft.runtime.shapes import ANYTHING, Shape
+
+if TYPE_CHECKING:
+    import jinja2
+
+_MOST_LINES = 10  # of a literal inside a test
+_FEWEST_FOLDED = 4
+
+
+class TestModule:
+    """Make each expression with the methods here, then `render` or `write` once.
+
+    `program` is the live class, found at `origin`. `sources` are needed only for classes that
+    cannot be imported, which are copied into the file.
+    """
+
+    __test__ = False
+
+    def __init__(
+        self,
+        output: str | Path,
+        program: type,
+        origin: Origin | None = None,
+        sources: Mapping[str, str] | None = None,
+    ) -> None:
+        self.output = Path(output)
+        origin = origin or origin_of(program)
+        home = sys.modules.get(origin.module) or sys.modules.get(program.__module__)
+        self.names = Names(self.output, home)
+        self.names.bind(program, origin)
+        self._program = program
+        self._sources = sources or {}
+        self._literals = Literals(self.names)
+
+    def named(self, named: Any) -> Code:
+        """A class or function."""
+        return Code(self.names.named(named))
+
+    def program(self, parameters: Mapping[str, Any]) -> Code:
+        """An instance of the program, with these attributes."""
+        self.names.named(self._program)
+        made = object.__new__(self._program)
+        vars(made).update(parameters)
+        return self.literal(made, name="PROGRAM")
+
+    def literal(self, value: Any, shape: Shape = ANYTHING, name: str = "VALUE") -> Code:
+        """`value` as an expression. A long one goes below the tests, as the constant `name`."""
+        return self.placed(name, self._literals.of(encode(value), shape))
+
+    def items(self, values: Sequence[Any], shape: Shape = ANYTHING, name: str = "ITEMS") -> Code:
+        """A list of values of one shape."""
+        return self.placed(name, folded_list(self._each(values, shape)))
+
+    def pairs(
+        self, pairs: Sequence[Sequence[Any]], shape: Shape = ANYTHING, name: str = "PAIRS"
+    ) -> Code:
+        """A list of (target, value)."""
+        targets = self._each([target for target, _ in pairs], ANYTHING)
+        values = self._each([value for _, value in pairs], shape)
+        if len(pairs) < _FEWEST_FOLDED or len({value.flat for value in values}) > 1:
+            both = (brackets("(", pair, ")") for pair in zip(targets, values, strict=True))
+            return self.placed(name, folded_list(list(both)))
+        listed = folded_list(targets)
+        if listed.flat.startswith("list(range"):
+            listed = Code(listed.flat[len("list(") : -1])
+        value = values[0] if len(values[0].flat) <= 16 else self.names.constant("EACH", values[0])
+        if len(value.flat) + len(listed.flat) > 32:
+            listed = self.names.constant("TARGETS", folded_list(targets))
+        return Code(f"[(target, {value}) for target in {listed}]")
+
+    def placed(self, name: str, code: Code) -> Code:
+        """`code` itself, or if it is long a constant that holds it."""
+        is_long = len(code.flat) > 2000 or len(code.lines(INDENT * 2)) > _MOST_LINES
+        if is_long or (not code.items and len(code.flat) > 58):
+            return self.names.constant(name, code)
+        return code
+
+    def equals(self, actual: str, expected: Code, value: Any) -> Code:
+        """A test that `actual` is `value`, whose literal is `expected`."""
+        if value is None or type(value) is bool:
+            return expected.after(f"{actual} is ")
+        if self._compares_plainly(value):
+            return expected.after(f"{actual} == ")
+        return call(self.names.testing("same"), Code(actual), expected)
+
+    def render(self, template: str, about: str, **context: Any) -> str:
+        """`template` makes the test functions, and `about` is the file's docstring."""
+        tests = _templates().get_template(template).render(context).strip()
+        copy = copy_of(list(self.names.copied), self._sources, self._definition)
+        constants = [
+            line
+            for name, code in self.names.constants.items()
+            for line in code.after(f"{name} = ").packed()
+        ]
+        tree = ast.parse("\n".join([tests, copy.text, *constants]))
+        used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        return (
+            _templates()
+            .get_template("module.py.jinja")
+            .render(
+                about=about,
+                preamble=self.names.preamble(used),
+                copied=list(self.names.copied),
+                copy=copy,
+                tests=tests,
+                constants=constants,
+            )
+        )
+
+    def write(self, template: str, about: str, **context: Any) -> str:
+        text = self.render(template, about, **context)
+        with atomic_write(self.output) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+        return text
+
+    def _compares_plainly(self, value: Any) -> bool:
+        """Whether `==` tells the value from others, and holds between it and a copy."""
+        tagged = encode(value)
+        if any(tag in ("array", "object") for tag, _ in walk(tagged)):
+            return False
+        try:
+            return bool(decode(tagged, live=True, home=self.names.home) == value)
+        except Exception:  # a signalling NaN, or an `__eq__` of the user's
+            return False
+
+    def _each(self, values: Sequence[Any], shape: Shape) -> list[Code]:
+        return [self._literals.of(encode(value), shape) for value in values]
+
+    def _definition(self, name: str) -> str | None:
+        """A statement that gives `name` the value that it has beside the copied classes."""
+        for named in list(self.names.copied.values()):
+            scope = _scope_of(named)
+            if name in scope:
+                return _statement(name, scope[name])
+        return None
+
+
+def _scope_of(named: Any) -> dict[str, Any]:
+    module = sys.modules.get(named.__module__)
+    scope = dict(vars(module)) if module else {}
+    for function in [named, *vars(named).values()]:
+        cells = getattr(function, "__closure__", None) or ()
+        if cells:
+            contents = (cell.cell_contents for cell in cells)
+            scope.update(zip(function.__code__.co_freevars, contents, strict=True))
+    return scope
+
+
+def _statement(name: str, value: Any) -> str | None:
+    if isinstance(value, ModuleType):
+        return f"import {value.__name__}" + f" as {name}" * (value.__name__ != name)
+    module = getattr(value, "__module__", "__main__")
+    if module != "__main__" and getattr(sys.modules.get(module), name, None) is value:
+        return f"from {module} import {name}"
+    plain = encode(value)
+    if {tag for tag, _ in walk(plain)} <= {"tuple", "set", "frozenset", "dict", "bytes"}:
+        return f"{name} = {value!r}"
+    return None
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(comment=comment, docstring=docstring, statement=_laid_out)
+    return environment
+
+
+def _laid_out(code: Code, prefix: str = "", indent: str = INDENT) -> str:
+    return "\n".join(code.after(prefix).lines(indent))

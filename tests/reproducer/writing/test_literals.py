@@ -1,0 +1,113 @@
+import ast
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from odd_values import Color, Frozen, Pair, Plain, Scaled, texts, values
+
+from graft import GraftError
+from graft.plugins.encoding import dumps
+from graft.reproducer.writing import module as writing
+from graft.reproducer.writing.code import comment, docstring
+from graft.runtime.shapes import shape_of
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _template():
+    """A template whose one function returns an expression."""
+    from jinja2 import ChoiceLoader, DictLoader
+
+    templates = writing._templates()
+    loader, text = templates.loader, 'def made():\n{{ code | statement("return ") }}\n'
+    templates.loader = ChoiceLoader([DictLoader({"made": text}), loader])
+    yield
+    templates.loader = loader
+
+
+def new_module():
+    return writing.TestModule(__file__, Plain)
+
+
+def made_by(text):
+    scope = {"__file__": __file__}
+    path = list(sys.path)
+    exec(text, scope)
+    sys.path[:] = path
+    return scope["made"]()
+
+
+def text_of(value):
+    module = new_module()
+    return module.render("made", "A value.", code=module.literal(value))
+
+
+@settings(max_examples=250)
+@given(values)
+def test_a_literal_makes_its_value_exactly(value):
+    assert dumps(made_by(text_of(value))) == dumps(value)
+
+
+def test_ruff_leaves_literals_as_they_are(tmp_path):
+    texts = []
+
+    @settings(max_examples=60)
+    @given(values)
+    def collect(value):
+        texts.append(text_of([value, value]))
+
+    collect()
+    for number, text in enumerate(texts):
+        (tmp_path / f"made_{number}.py").write_text(text, encoding="utf-8")
+    for command in (["format", "--diff"], ["check", "--select", "E4,E7,E9,F,I"]):
+        ruff = [sys.executable, "-m", "ruff", *command, "--isolated", "--no-cache", tmp_path]
+        done = subprocess.run(ruff, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ([0] * 1000, "[0] * 1000"),
+        ([[]] * 9, "[[] for _ in range(9)]"),
+        (list(range(5, 500, 5)), "list(range(5, 500, 5))"),
+        ([7, *range(10), 2.0, *[True] * 6], "[7, *range(0, 10), 2.0, *[True] * 6]"),
+        (Pair(Color.RED, Frozen(1)), "Pair(left=Color.RED, right=Frozen(part=1))"),
+        (Scaled(1.0), "rebuild(Scaled, amount=2.0, history=[])"),
+        (np.int16(3), "np.int16(3)"),
+    ],
+)
+def test_literals_are_readable(value, expected):
+    assert new_module().literal(value).flat == expected
+
+
+def test_declared_numbers_are_plain():
+    shape = shape_of(tuple[np.int16, np.float32 | None, list])
+    value = (np.int16(3), np.float32(0.5), [np.int16(1)])
+    assert new_module().literal(value, shape).flat == "(3, 0.5, [np.int16(1)])"
+
+
+def test_a_hub_is_packed_below_the_test():
+    pairs = [(target * target % 100_003, 1.5) for target in range(10_000)]
+    module = new_module()
+    text = module.render("made", "A hub.", code=module.pairs(pairs))
+    assert "    return [(target, 1.5) for target in TARGETS]\n" in text[:200]
+    assert text.count("\n") < 1000
+    assert max(map(len, text.splitlines())) <= 88
+    assert made_by(text) == pairs
+
+
+def test_an_omitted_value_is_refused():
+    cyclic = []
+    cyclic.append(cyclic)
+    with pytest.raises(GraftError, match="contains itself"):
+        text_of(cyclic)
+
+
+@given(texts, texts)
+def test_text_stays_inside_comments_and_docstrings(first, second):
+    text = f"{first}\n\n{second} x {textwrap.fill(first * 40)}{second}"
+    (only,) = ast.parse(f"{docstring('a' + text)}\n{comment(text, '')}\n".encode()).body
+    assert isinstance(only.value, ast.Constant)
