@@ -11,7 +11,7 @@ import cloudpickle
 import numpy as np
 
 from graft.runtime.arrays import Array, object_array
-from graft.runtime.shapes import Number, Shape
+from graft.runtime.shapes import ANYTHING, Number, Shape
 
 _ATOMS = frozenset({int, float, bool, str, bytes, complex, type(None)})
 
@@ -54,6 +54,12 @@ class Layout:
         self.shape = shape
         self.flat = shape.leaves is not None
         self.store: Callable[[Any], Any] = shape.coerce if self.flat else self._coerce_and_seal
+        # Whether a column's buffer reads back as the right Python values.
+        self.native = isinstance(shape, Number) and shape.type in (bool, int, float)
+        # The commonest type that `store` would give back unchanged, whatever its value.
+        self.plain: type | None = float if shape is ANYTHING else None
+        if isinstance(shape, Number) and shape.type is not int:
+            self.plain = shape.type
         self.dtype: np.dtype[Any]
         if isinstance(shape, Number):
             self.dtype = shape.dtype

@@ -1,0 +1,129 @@
+"""What goes into an executor and what comes out. An executor changes nothing itself.
+
+A *slot* is a vertex's position in the state's arrays. A *call* is a position in `Task.active`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from graft.runtime.arrays import Array
+from graft.runtime.events import Notes, Outcome, Site
+
+if TYPE_CHECKING:
+    from graft.runtime.bsp.state import State
+
+# Aggregators fold this many calls at a time, then the blocks, however the calls were shared out.
+BLOCK = 1024
+BROADCAST = -1
+
+
+@dataclass(frozen=True)
+class Globals:
+    """What every vertex sees in one superstep."""
+
+    superstep: int
+    total_vertices: int
+    total_edges: int
+    aggregated: Mapping[str, Any]
+    seed: int
+
+
+class Task(NamedTuple):
+    """The vertices that run, in id order. Call i gets `messages[offsets[i]:offsets[i + 1]]`."""
+
+    active: Array  # int32 slots
+    offsets: Array  # int64
+    messages: Array  # column
+
+
+class Outbox(NamedTuple):
+    """The sends of the i-th call are entries `offsets[i]:offsets[i + 1]`.
+
+    A target is an int32 slot, or `BROADCAST` for the edges that the sender had when the superstep
+    began, or `-2 - k` for `Effects.strangers[k]`.
+    """
+
+    offsets: Array  # int64, from 0
+    targets: Array
+    messages: Array  # column
+    sites: Array | None  # positions in `Effects.sites`; None unless the run is watched
+
+
+class Contributions(NamedTuple):
+    """What calls gave to one aggregator, in order."""
+
+    calls: Array  # positions in `Task.active`
+    values: Array  # bool, int64 or float64 for those Python types; else objects, sealed
+
+
+class Edits(NamedTuple):
+    """The whole new edge lists of the calls that changed their own edges."""
+
+    calls: Array  # positions in `Task.active`
+    offsets: Array
+    targets: Array  # as in `Outbox`
+    values: Array  # column
+
+
+class Request(NamedTuple):
+    """A mutation for the barrier. `action` is the vertex's method; `value` is stored."""
+
+    action: str
+    source: Any
+    target: Any = None
+    value: Any = None
+
+
+@dataclass
+class Effects:
+    """What the calls `first:first + len(values)` did. The arrays last until the next `compute`.
+
+    A call that raised has no effects here: it keeps its value, and `attempts` says what it tried.
+    """
+
+    first: int
+    values: Array  # column
+    halted: Array
+    outbox: Outbox
+    contributions: Mapping[str, Contributions] = field(default_factory=dict)
+    edits: Edits | None = None
+    requests: Sequence[Request] = ()
+    strangers: Sequence[Any] = ()  # ids that have no slot yet
+    drew_random: bool = False  # or asked the outside world
+    # The rest is for the recorder. Keys are positions in `Task.active`.
+    sites: Sequence[Site] = ()
+    notes: Mapping[int, Notes] = field(default_factory=dict)
+    blamed: Mapping[int, int] = field(default_factory=dict)  # bits of `Reason`, for failures
+    counts: Mapping[Outcome, int] = field(default_factory=dict)
+    attempts: Mapping[int, Effects] = field(default_factory=dict)
+
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.values)
+
+
+class Mail(NamedTuple):
+    """Delivered messages, combined if the program says so, by receiver in rising slot order."""
+
+    receivers: Array  # int32 slots
+    offsets: Array  # int64
+    messages: Array  # column
+    sent: int  # how many there were before combining
+
+
+class Executor(Protocol):
+    """Runs compute() and moves messages. The Python engine and the kernel are the two kinds."""
+
+    engine: str
+    handed_back: int
+
+    def compute(self, state: State, shared: Globals) -> list[Effects]:
+        """Run `state.task`. The pieces are in order and cover every call."""
+
+    def deliver(self, state: State, effects: Sequence[Effects]) -> Mail:
+        """Strangers have slots by now, and `state.task` and the edges are not yet changed."""
+
+    def close(self) -> None: ...

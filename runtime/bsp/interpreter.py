@@ -1,0 +1,171 @@
+"""Runs compute() as plain Python, for a run of calls, and packs what they did."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from itertools import count, pairwise
+from typing import Any, NamedTuple
+
+from graft.runtime.arrays import Array
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.edges import EdgeStore
+from graft.runtime.bsp.effects import BLOCK, Effects, Globals
+from graft.runtime.bsp.notebook import Notebook
+from graft.runtime.bsp.packing import pack, roll_back
+from graft.runtime.bsp.slots import Slots
+from graft.runtime.bsp.state import State
+from graft.runtime.bsp.vertex import Buffers, EdgeSource, Vertex
+from graft.runtime.bsp.watched import WatchedVertex
+from graft.runtime.events import Answer
+from graft.runtime.failures import Failure
+from graft.runtime.layouts import Layout
+from graft.runtime.watch import WatchPlan
+
+
+class Batch(NamedTuple):
+    """The inputs of the calls `first:first + len(slots)`."""
+
+    first: int
+    slots: Array
+    values: Array
+    offsets: Array  # into `messages`, but from any base
+    messages: Array
+
+    @classmethod
+    def of(cls, state: State, first: int, stop: int) -> Batch:
+        active, offsets, messages = state.task
+        slots, offsets = active[first:stop], offsets[first : stop + 1]
+        return cls(first, slots, state.values[slots], offsets, messages[offsets[0] : offsets[-1]])
+
+
+class Interpreter:
+    """`plan` is None for a run that is not watched."""
+
+    def __init__(self, definition: Definition, plan: WatchPlan | None) -> None:
+        self.definition = definition
+        self.plan = plan
+        # Set for one call by hand: answers to give again, and a hook that may raise its exception.
+        self.answers: Iterable[Answer] = ()
+        self.on_error: Callable[[BaseException], None] = lambda error: None
+
+    def run(self, state: State, shared: Globals, first: int, stop: int) -> Effects:
+        return self.run_batch(state.slots, state.edges, shared, Batch.of(state, first, stop))
+
+    def run_batch(self, slots: Slots, edges: EdgeStore, shared: Globals, batch: Batch) -> Effects:
+        layouts = self.definition.layouts
+        buffers, notebook = Buffers(), Notebook()
+        source = _edge_source(slots, edges, layouts.edge)
+        vertex = self._vertex(shared, source, buffers, notebook)
+        messages = layouts.message.unpack(batch.messages)
+        calls = zip(
+            count(batch.first),
+            batch.slots.tolist(),
+            slots.ids[batch.slots].tolist(),
+            edges.degrees[batch.slots].tolist(),
+            layouts.value.unpack(batch.values),
+            [messages[a:b] for a, b in pairwise((batch.offsets - batch.offsets[0]).tolist())],
+        )
+        done = _Done([], [], [0])
+        attempts: dict[int, Effects] = {}
+        with notebook.listening(lambda: vertex._call, self.answers) if self.plan else nullcontext():
+            while (error := self._call_each(vertex, calls, done)) is not None:
+                self.on_error(error)
+                call, row = vertex._call, vertex._call - batch.first
+                notebook.fail(call, Failure.of(error, "compute"))
+                before = layouts.value.unpack(batch.values[row : row + 1])[0]
+                tried = roll_back(buffers, call, done.sent[-1])
+                reached = _storable(layouts.value, vertex._value, before)
+                sent = [0, len(tried.targets)]
+                attempts[call] = pack(
+                    call, [reached], [vertex._halted], sent, tried, layouts, slots
+                )
+                done.values.append(layouts.value.store(before))
+                done.halted.append(False)
+                done.sent.append(done.sent[-1])
+        effects = pack(batch.first, *done, buffers, layouts, slots)
+        effects.drew_random = vertex._drew_random or notebook.asked_outside
+        effects.notes, effects.blamed = notebook.notes, notebook.blamed
+        effects.counts, effects.attempts = notebook.counts, attempts
+        return effects
+
+    def _vertex(
+        self, shared: Globals, source: EdgeSource, buffers: Buffers, notebook: Notebook
+    ) -> Vertex:
+        if self.plan is None:
+            return Vertex(self.definition, shared, source, buffers)
+        checks = list(enumerate(self.plan.checks)) * (shared.superstep in self.plan.supersteps)
+        return WatchedVertex(self.definition, shared, source, buffers, checks, notebook)
+
+    def _call_each(self, vertex: Vertex, calls: Iterable[Any], done: _Done) -> BaseException | None:
+        """The hot loop. It stops at a call that raises, and can go on after it."""
+        compute, layout = self.definition.program.compute, self.definition.layouts.value
+        flat, store = layout.flat, layout.store
+        values, halted, sent = done
+        targets = vertex._targets
+        checked = vertex if isinstance(vertex, WatchedVertex) and vertex._value_checks else None
+        try:
+            for (
+                vertex._call,
+                vertex._slot,
+                vertex.id,
+                vertex._degree,
+                vertex._value,
+                inbox,
+            ) in calls:
+                vertex._halted = False
+                vertex._edges = vertex._random = None
+                compute(vertex, inbox)
+                value = vertex._value if flat else store(vertex._value)
+                # A flat value cannot have changed since set_value checked it.
+                if checked is not None and not (flat and checked._checked_call == vertex._call):
+                    checked._check_value(None)
+                values.append(value)
+                halted.append(vertex._halted)
+                sent.append(len(targets))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            if isinstance(vertex, WatchedVertex):
+                vertex._site = None
+            return error
+        return None
+
+
+class _Done(NamedTuple):
+    values: list[Any]
+    halted: list[bool]
+    sent: list[int]
+
+
+def blocks(first: int, stop: int) -> Iterable[tuple[int, int]]:
+    return pairwise([*range(first, stop, BLOCK), stop])
+
+
+def _storable(layout: Layout, value: Any, otherwise: Any) -> Any:
+    try:
+        return layout.store(value)
+    except Exception:
+        return layout.store(otherwise)
+
+
+def _edge_source(slots: Slots, edges: EdgeStore, layout: Layout) -> EdgeSource:
+    """Memoryviews, because slicing one costs a fifth of what slicing an array does."""
+    starts, degrees, targets = edges.starts.data, edges.degrees.data, edges.targets.data
+    ids: Any = None if slots.dense else slots.ids if slots.ids.dtype == object else slots.ids.data
+    values = edges.values
+    constant = layout.unpack(values[:1]) if values.strides == (0,) and layout.flat else None
+    numbers = values.data if constant is None and layout.native else None
+
+    def source(slot: int) -> tuple[Sequence[Any], Sequence[Any]]:
+        start, degree = starts[slot], degrees[slot]
+        ends: list[Any] = targets[start : start + degree].tolist()
+        if ids is not None:
+            ends = list(map(ids.__getitem__, ends))
+        if constant is not None:
+            return ends, constant * degree
+        if numbers is not None:
+            return ends, numbers[start : start + degree].tolist()
+        return ends, layout.unpack(values[start : start + degree])
+
+    return source

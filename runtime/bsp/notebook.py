@@ -1,0 +1,88 @@
+"""Collects the sparse notes of a run of calls: failures, prints and outside answers."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from typing import Any, TextIO, cast
+
+from graft.runtime import probe
+from graft.runtime.events import Answer, Breach, Notes, Outcome, Site
+from graft.runtime.failures import Failure
+from graft.runtime.watch import CheckKind, Reason
+
+
+class Notebook:
+    def __init__(self) -> None:
+        self.notes: dict[int, Notes] = {}
+        self.blamed: dict[int, int] = {}
+        self.counts: Counter[Outcome] = Counter()
+        self.asked_outside = False
+
+    def page(self, call: int) -> Notes:
+        page = self.notes.get(call)
+        if page is None:
+            page = self.notes[call] = Notes()
+        return page
+
+    def blame(self, call: int, outcome: Outcome) -> None:
+        self.blamed[call] = self.blamed.get(call, 0) | Reason[outcome.upper()].value
+        self.counts[outcome] += 1
+
+    def fail(self, call: int, failure: Failure) -> None:
+        self.page(call).failure = failure
+        self.blame(call, "exception")
+
+    def breach(
+        self,
+        call: int,
+        kind: CheckKind,
+        check: int,
+        arguments: Mapping[str, Any],
+        site: Site | None,
+        fault: Exception | None = None,
+    ) -> None:
+        failure = None if fault is None else Failure.of(fault, f"{kind}_constraint")
+        self.page(call).breaches.append(Breach(check, arguments, site, failure))
+        self.blame(call, kind if fault is None else "checker_fault")
+
+    def has_breach(self, call: int, check: int) -> bool:
+        return call in self.notes and any(b.check == check for b in self.notes[call].breaches)
+
+    @contextmanager
+    def listening(self, call: Callable[[], int], answers: Iterable[Answer] = ()) -> Iterator[None]:
+        """Note what is printed and what the outside world answers, under the current call."""
+
+        def keep_answer(answer: Answer) -> None:
+            self.asked_outside = True
+            self.page(call()).answers.append(answer)
+
+        def keep_text(text: str) -> None:
+            self.page(call()).printed += text
+
+        token = probe.listener.set(probe.Outside(keep_answer, answers))
+        try:
+            with redirect_stdout(cast(TextIO, _Tee(sys.stdout, keep_text))):
+                yield
+        finally:
+            probe.listener.reset(token)
+
+
+class _Tee:
+    def __init__(self, stream: TextIO, keep: Callable[[str], None]) -> None:
+        self._stream = stream
+        self._keep = keep
+
+    def write(self, text: str) -> int:
+        written = self._stream.write(text)
+        self._keep(text)
+        return written
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.write(line)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)

@@ -1,0 +1,107 @@
+"""Turns the Python engine's buffers into columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from graft.runtime.arrays import Array, object_array, offsets_of
+from graft.runtime.bsp.effects import BROADCAST, Contributions, Edits, Effects, Outbox
+from graft.runtime.bsp.slots import MISSING, Slots
+from graft.runtime.bsp.vertex import Buffers
+from graft.runtime.events import Site
+from graft.runtime.layouts import Layouts
+
+
+def roll_back(buffers: Buffers, call: int, num_sent: int) -> Buffers:
+    """Take out and return what the last call put in."""
+    tried = Buffers(
+        buffers.targets[num_sent:], buffers.messages[num_sent:], buffers.sites[num_sent:]
+    )
+    del buffers.targets[num_sent:], buffers.messages[num_sent:], buffers.sites[num_sent:]
+    while buffers.contributions and buffers.contributions[-1][0] == call:
+        tried.contributions.append(buffers.contributions.pop())
+    tried.contributions.reverse()
+    while buffers.requests and buffers.requests[-1][0] == call:
+        buffers.requests.pop()
+    buffers.edits.pop(call, None)
+    return tried
+
+
+def pack(
+    first: int,
+    values: Sequence[Any],
+    halted: Sequence[bool],
+    sent: Sequence[int],
+    buffers: Buffers,
+    layouts: Layouts,
+    slots: Slots,
+) -> Effects:
+    strangers: dict[Any, int] = {}
+    sites, site_numbers = _numbered(buffers.sites)
+    outbox = Outbox(
+        np.array(sent, np.int64),
+        _addresses(buffers.targets, slots, strangers),
+        layouts.message.pack(buffers.messages),
+        site_numbers if len(site_numbers) == len(buffers.targets) else None,
+    )
+    edits = None
+    if buffers.edits:
+        edges = [edge for own in buffers.edits.values() for edge in own]
+        edits = Edits(
+            np.array(list(buffers.edits), np.int64),
+            offsets_of(list(map(len, buffers.edits.values()))),
+            _addresses([edge[0] for edge in edges], slots, strangers),
+            layouts.edge.pack([edge[1] for edge in edges]),
+        )
+    return Effects(
+        first,
+        layouts.value.pack(values),
+        np.frombuffer(bytearray(halted), np.bool_),
+        outbox,
+        _contributions(buffers.contributions),
+        edits,
+        [request for _, request in buffers.requests],
+        list(strangers),
+        sites=sites,
+    )
+
+
+def _numbered(sites: list[Site]) -> tuple[list[Site], Array]:
+    if not sites or (sites[0] is sites[-1] and sites.count(sites[0]) == len(sites)):
+        return sites[:1], np.zeros(len(sites), np.int32)
+    numbers = {site: number for number, site in enumerate(dict.fromkeys(sites))}
+    return list(numbers), np.fromiter(map(numbers.__getitem__, sites), np.int32, len(sites))
+
+
+def _addresses(targets: list[Any], slots: Slots, strangers: dict[Any, int]) -> Array:
+    named = [target for target in targets if target is not None]
+    if not named:
+        return np.full(len(targets), BROADCAST, np.int32)
+    found = slots.find(named)
+    for at in np.flatnonzero(found == MISSING).tolist():
+        found[at] = -2 - strangers.setdefault(named[at], len(strangers))
+    if len(named) == len(targets):
+        return found
+    addresses = np.full(len(targets), BROADCAST, np.int32)
+    addresses[[target is not None for target in targets]] = found
+    return addresses
+
+
+def _contributions(given: list[tuple[int, str, Any]]) -> dict[str, Contributions]:
+    names = dict.fromkeys([entry[1] for entry in given])
+    by_name = {}
+    for name in names:
+        entries = given if len(names) == 1 else [entry for entry in given if entry[1] == name]
+        calls, _, values = zip(*entries, strict=True)
+        by_name[name] = Contributions(np.array(calls, np.int64), _column(values))
+    return by_name
+
+
+def _column(values: Sequence[Any]) -> Array:
+    kinds = set(map(type, values))
+    if kinds in ({float}, {bool}) or (kinds == {int} and max(map(abs, values)) < 1 << 63):
+        return np.array(values, np.int64 if kinds == {int} else None)
+    return object_array(values)

@@ -1,0 +1,248 @@
+"""The vertex that compute() is handed. Its actions only fill buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Protocol
+
+import numpy as np
+
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.effects import Globals, Request
+from graft.runtime.bsp.randomness import VertexRandom, stream_key, superstep_key
+from graft.runtime.events import Site
+from graft.runtime.layouts import copied, seal, unseal
+from graft.runtime.program import E, Edge, M, V
+
+
+class EdgeSource(Protocol):
+    def __call__(self, slot: int) -> tuple[Sequence[Any], Sequence[Any]]:
+        """The target ids and the values of the edges that a vertex had at the barrier."""
+
+
+class Edges(Sequence[Edge[E]]):
+    """A vertex's edges as the barrier left them. They are read only if asked for."""
+
+    __slots__ = ("_degree", "_list", "_slot", "_source")
+    _degree: int
+    _list: tuple[Edge[E], ...] | None
+    _slot: int
+    _source: EdgeSource
+
+    def _read(self) -> tuple[Edge[E], ...]:
+        if self._list is None:
+            pairs = zip(*self._source(self._slot), strict=False)
+            self._list = tuple(map(_new_tuple, repeat(Edge), pairs))
+        return self._list
+
+    def __len__(self) -> int:
+        return self._degree
+
+    def __iter__(self) -> Iterator[Edge[E]]:
+        return iter(self._list or self._read())
+
+    def __getitem__(self, index: Any) -> Any:
+        return (self._list or self._read())[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._read() == tuple(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (self._read(),)
+
+
+_new_tuple: Any = tuple.__new__
+
+
+@dataclass
+class Buffers:
+    """The actions of a run of calls. A target of None is a broadcast."""
+
+    targets: list[Any] = field(default_factory=list)
+    messages: list[Any] = field(default_factory=list)
+    sites: list[Site] = field(default_factory=list)
+    contributions: list[tuple[int, str, Any]] = field(default_factory=list)  # with the call
+    requests: list[tuple[int, Request]] = field(default_factory=list)
+    edits: dict[int, list[Edge[Any]]] = field(default_factory=dict)  # with stored values
+
+
+def vertex_id(given: Any) -> int | str:
+    if isinstance(given, str):
+        return str(given)
+    if isinstance(given, int | np.integer) and not isinstance(given, bool):
+        return int(given)
+    raise TypeError(f"a vertex id is an int or a str, not {type(given).__name__} {given!r:.80}")
+
+
+def unknown_aggregator(name: Any, known: Any) -> KeyError:
+    return KeyError(f"no aggregator {name!r}; the program's `aggregators` has {list(known)}")
+
+
+def _use_set_value(vertex: Any, value: Any) -> NoReturn:
+    raise AttributeError("vertex.value cannot be assigned to; call vertex.set_value(...)")
+
+
+class Vertex(Generic[V, E, M]):
+    """One vertex in one superstep. It is valid only until compute() returns."""
+
+    # One object serves call after call, so the engine sets these before each.
+    id: Any
+    _value: V
+    _call: int
+    _slot: int
+    _degree: int
+    _halted: bool
+    _edges: Edges[E] | None
+    _random: VertexRandom | None
+
+    def __init__(
+        self, definition: Definition, shared: Globals, source: EdgeSource, buffers: Buffers
+    ) -> None:
+        self.superstep = shared.superstep
+        self.total_vertices = shared.total_vertices
+        self.total_edges = shared.total_edges
+        self._definition = definition
+        self._shown = shared.aggregated
+        self._read: dict[str, Any] = {}
+        self._step_key = superstep_key(shared.seed, shared.superstep)
+        self._source = source
+        self._buffers = buffers
+        self._targets = buffers.targets
+        self._messages = buffers.messages
+        self._coerce_value = definition.layouts.value.shape.coerce
+        self._store_message = definition.layouts.message.store
+        # A value of exactly this type needs no check.
+        self._plain_value = definition.layouts.value.plain
+        self._plain_message = definition.layouts.message.plain
+        self._edited_call = -1
+        self._drew_random = False
+
+    if TYPE_CHECKING:
+
+        @property
+        def value(self) -> V: ...
+
+    else:
+        value = property(attrgetter("_value"), _use_set_value, doc="The vertex's value.")
+
+    @property
+    def edges(self) -> Sequence[Edge[E]]:
+        """The out-edges, in the order of the input. A later change does not affect this copy."""
+        edges = self._edges
+        if edges is None:
+            edges = self._edges = Edges()
+            edges._degree = self._degree
+            edges._slot = self._slot
+            edges._source = self._source
+            edges._list = None
+            if self._edited_call == self._call:
+                own = self._buffers.edits[self._call]
+                edges._degree = len(own)
+                edges._list = tuple(Edge(target, unseal(value)) for target, value in own)
+        return edges
+
+    @property
+    def random(self) -> VertexRandom:
+        """Random numbers that depend only on the seed, the id and the superstep."""
+        if self._random is None:
+            self._random = VertexRandom(stream_key(self._step_key, self.id))
+            self._drew_random = True
+        return self._random
+
+    def aggregated(self, name: str) -> Any:
+        """What was aggregated in the superstep before, or what the master has just set."""
+        if name not in self._read:
+            if name not in self._shown:
+                raise unknown_aggregator(name, self._shown)
+            self._read[name] = copied(self._shown[name])
+        return self._read[name]
+
+    def set_value(self, value: V) -> None:
+        self._value = value if type(value) is self._plain_value else self._coerce_value(value)
+
+    def send_message(self, target: Any, message: M) -> None:
+        """Send `message`, as it is now, to arrive in the next superstep."""
+        if type(target) is not int:
+            target = vertex_id(target)
+        if type(message) is not self._plain_message:
+            message = self._store_message(message)
+        self._targets.append(target)
+        self._messages.append(message)
+
+    def send_message_to_all_edges(self, message: M) -> None:
+        if type(message) is not self._plain_message:
+            message = self._store_message(message)
+        if self._edited_call != self._call:
+            self._targets.append(None)
+            self._messages.append(message)
+        else:
+            own = self._buffers.edits[self._call]
+            self._targets.extend(edge.target for edge in own)
+            self._messages.extend(repeat(message, len(own)))
+
+    def aggregate(self, name: str, value: Any) -> None:
+        if name not in self._shown:
+            raise unknown_aggregator(name, self._shown)
+        self._buffers.contributions.append((self._call, name, seal(value)))
+
+    def vote_to_halt(self) -> None:
+        """Do not run again until a message arrives."""
+        self._halted = True
+
+    def add_edge(self, target: Any, value: E | None = None) -> None:
+        edge = Edge(vertex_id(target), self._definition.edge_value(value))
+        self._own_edges().append(edge)
+
+    def set_edge_value(self, target: Any, value: E) -> None:
+        """Set the value of every edge to `target`."""
+        changed = Edge(vertex_id(target), self._definition.layouts.edge.store(value))
+        own = self._own_edges()
+        own[:] = [changed if edge[0] == target else edge for edge in own]
+
+    def remove_edges(self, target: Any) -> None:
+        """Remove every edge to `target`."""
+        target = vertex_id(target)
+        own = self._own_edges()
+        own[:] = [edge for edge in own if edge[0] != target]
+
+    def request_add_vertex(self, id: Any, value: V) -> None:
+        """At the barrier. A vertex that exists by then keeps its value."""
+        stored = self._definition.layouts.value.store(value)
+        self._request(Request("request_add_vertex", vertex_id(id), None, stored))
+
+    def request_remove_vertex(self, id: Any) -> None:
+        """At the barrier. Edges into the vertex stay."""
+        self._request(Request("request_remove_vertex", vertex_id(id)))
+
+    def request_add_edge(self, source: Any, target: Any, value: E | None = None) -> None:
+        """At the barrier. A missing source is created."""
+        stored = self._definition.edge_value(value)
+        self._request(Request("request_add_edge", vertex_id(source), vertex_id(target), stored))
+
+    def request_remove_edges(self, source: Any, target: Any) -> None:
+        """At the barrier, before any are added."""
+        self._request(Request("request_remove_edges", vertex_id(source), vertex_id(target)))
+
+    def _request(self, request: Request) -> None:
+        self._buffers.requests.append((self._call, request))
+
+    def _own_edges(self) -> list[Edge[Any]]:
+        """The list to change. `edges` is rebuilt from it when next asked for."""
+        if self._edited_call != self._call:
+            targets, values = self._source(self._slot)
+            if not self._definition.layouts.edge.flat:
+                values = list(map(seal, values))
+            pairs = zip(targets, values, strict=False)
+            self._buffers.edits[self._call] = list(map(_new_tuple, repeat(Edge), pairs))
+            self._edited_call = self._call
+        self._edges = None
+        return self._buffers.edits[self._call]
+
+    def __repr__(self) -> str:
+        return f"<Vertex {self.id!r} in superstep {self.superstep}: {self._value!r}>"

@@ -1,0 +1,158 @@
+"""The vertex of a watched run: it notes the line of each action, and checks it as it happens."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.effects import Globals
+from graft.runtime.bsp.notebook import Notebook
+from graft.runtime.bsp.vertex import Buffers, EdgeSource, Vertex, vertex_id
+from graft.runtime.events import Mutation, Site
+from graft.runtime.layouts import copied, unseal
+from graft.runtime.probe import Sited
+from graft.runtime.watch import Check
+
+
+def _caller() -> Site:
+    """For an action that rewritten code did not mark: one through an alias, or foreign code's."""
+    frame = sys._getframe(2)
+    return Site(frame.f_code.co_filename, frame.f_lineno)
+
+
+def _noted(action: Callable[..., None]) -> Callable[..., None]:
+    names = action.__code__.co_varnames[1 : action.__code__.co_argcount]
+
+    @wraps(action)
+    def mutate(self: WatchedVertex, *args: Any, **kwargs: Any) -> None:
+        site, self._site = self._site or _caller(), None
+        action(self, *args, **kwargs)
+        if kwargs:
+            args += tuple(kwargs[name] for name in names[len(args) :] if name in kwargs)
+        mutation = Mutation(action.__name__, tuple(map(copied, args)), site)
+        self._notebook.page(self._call).mutations.append(mutation)
+
+    return mutate
+
+
+class WatchedVertex(Vertex, Sited):
+    """The frequent actions repeat the plain vertex's few lines: a call to them would cost as
+    much again, and these run for every vertex of every superstep."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        shared: Globals,
+        source: EdgeSource,
+        buffers: Buffers,
+        checks: Sequence[tuple[int, Check]],
+        notebook: Notebook,
+    ) -> None:
+        super().__init__(definition, shared, source, buffers)
+        self._site = None
+        self._sites = buffers.sites
+        self._notebook = notebook
+        self._flat_messages = definition.layouts.message.flat
+        self._flat_values = definition.layouts.value.flat
+        self._value_checks = [(at, check.holds) for at, check in checks if check.kind == "value"]
+        on_messages = [(at, check) for at, check in checks if check.kind == "message"]
+        self._message_checks = [(at, check.holds) for at, check in on_messages]
+        self._checks_read_target = any("target" in check.reads for _, check in on_messages)
+        self._checked_call = -1  # the last call whose value was checked at set_value
+
+    def set_value(self, value: Any) -> None:
+        if type(value) is not self._plain_value:
+            value = self._coerce_value(value)
+        self._value = value
+        if self._value_checks:
+            self._check_value(self._site or _caller())
+        self._site = None
+
+    def send_message(self, target: Any, message: Any) -> None:
+        site, self._site = self._site or _caller(), None
+        if type(target) is not int:
+            target = vertex_id(target)
+        if type(message) is not self._plain_message:
+            message = self._store_message(message)
+        self._targets.append(target)
+        self._messages.append(message)
+        self._sites.append(site)
+        if self._message_checks:
+            self._check_message(message, target, site)
+
+    def send_message_to_all_edges(self, message: Any) -> None:
+        site, self._site = self._site or _caller(), None
+        if type(message) is not self._plain_message:
+            message = self._store_message(message)
+        if self._edited_call == self._call:
+            for edge in self.edges:
+                self._site = site
+                self.send_message(edge.target, unseal(message))
+            return
+        self._targets.append(None)
+        self._messages.append(message)
+        self._sites.append(site)
+        if not self._message_checks or not self._degree:
+            return
+        if self._flat_messages and not self._checks_read_target:
+            try:
+                for _, holds in self._message_checks:
+                    if not holds(message, self.id, None, self.superstep):
+                        break
+                else:
+                    return
+            except Exception:
+                pass  # It will raise again below, and be reported with a target.
+        for target in self._source(self._slot)[0]:
+            self._check_message(message, target, site)
+
+    def aggregate(self, name: str, value: Any) -> None:
+        self._site = None
+        Vertex.aggregate(self, name, value)
+
+    def vote_to_halt(self) -> None:
+        self._site = None
+        self._halted = True
+
+    add_edge = _noted(Vertex.add_edge)
+    set_edge_value = _noted(Vertex.set_edge_value)
+    remove_edges = _noted(Vertex.remove_edges)
+    request_add_vertex = _noted(Vertex.request_add_vertex)
+    request_remove_vertex = _noted(Vertex.request_remove_vertex)
+    request_add_edge = _noted(Vertex.request_add_edge)
+    request_remove_edges = _noted(Vertex.request_remove_edges)
+
+    def _check_message(self, stored: Any, target: Any, site: Site) -> None:
+        for position, holds in self._message_checks:
+            fault = None
+            try:
+                message = stored if self._flat_messages else unseal(stored)
+                if holds(message, self.id, target, self.superstep):
+                    continue
+            except Exception as error:
+                fault = error
+            arguments = {"message": unseal(stored), "source": self.id, "target": target}
+            self._notebook.breach(self._call, "message", position, arguments, site, fault)
+
+    def _check_value(self, site: Site | None) -> None:
+        """`site` is None when compute() has returned. A check broken before is not told twice."""
+        self._checked_call = self._call
+        for position, holds in self._value_checks:
+            fault = None
+            try:
+                # A checker gets a copy, so that it cannot change what the program does.
+                value = self._value if self._flat_values else copied(self._value)
+                if holds(value, self.id, self.superstep):
+                    continue
+            except Exception as error:
+                fault = error
+            if site is None and self._notebook.has_breach(self._call, position):
+                continue
+            try:
+                arguments = {"value": copied(self._value), "vertex_id": self.id}
+            except Exception:
+                continue  # Not a value at all: storing it will fail the call.
+            self._notebook.breach(self._call, "value", position, arguments, site, fault)
