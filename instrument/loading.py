@@ -17,6 +17,7 @@ from typing import Any
 from graft.instrument.rewrite.importing import UserFinder, forget_outdated, import_file
 from graft.instrument.rewrite.live import instrumented, sources_of
 from graft.instrument.rewrite.origin import (
+    ALIAS_PREFIX,
     Origin,
     is_grafts,
     loaded_from,
@@ -119,7 +120,9 @@ def _files_of(module: ModuleType) -> tuple[object, ...]:
 def _import(file: str, root: str, name: str, rewrite: bool) -> ModuleType:
     _in_force.close()
     forget_outdated(root, rewrite=rewrite)
-    _in_force.enter_context(UserFinder(user_places(name, file), rewrite=rewrite).installed())
+    first = None if name.startswith(ALIAS_PREFIX) else root
+    finder = UserFinder(user_places(name, file), rewrite=rewrite, first=first)
+    _in_force.enter_context(finder.installed())
     with _import_errors(file):
         return import_file(file, root, name, rewrite=rewrite)
 

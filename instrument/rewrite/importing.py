@@ -58,15 +58,21 @@ class UserLoader(SourceFileLoader):
 
 
 class UserFinder:
-    """Finds modules as Python does, and loads those in the user's places."""
+    """Finds modules as Python does, and loads those in the user's places.
 
-    def __init__(self, places: frozenset[str], *, rewrite: bool) -> None:
+    A module in `first` wins over its namesake in the current folder or on PYTHONPATH.
+    """
+
+    def __init__(self, places: frozenset[str], *, rewrite: bool, first: str | None = None) -> None:
+        self.first = first
         self.places = places
         self.rewrite = rewrite
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if path is None and self.first and name not in sys.stdlib_module_names:
+            path = [self.first, *sys.path]
         spec = PathFinder.find_spec(name, path)
         if spec is None or not isinstance(spec.loader, SourceFileLoader):
             return None
