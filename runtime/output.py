@@ -24,7 +24,7 @@ _DEEPEST = 50
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
-def fields_of(value: object) -> dict[str, Any] | None:
+def _record_fields(value: object) -> dict[str, Any] | None:
     """The fields of a dataclass or a named tuple."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
@@ -46,7 +46,7 @@ def plain_data(value: Any, within: tuple[int, ...] = ()) -> Any:
     within += (id(value),)
     if isinstance(value, np.generic | np.ndarray) and not isinstance(value, np.longdouble):
         return plain_data(value.tolist(), within)
-    mapping = value if isinstance(value, Mapping) else fields_of(value)
+    mapping = value if isinstance(value, Mapping) else _record_fields(value)
     if mapping is not None:
         return {str(plain_data(k, within)): plain_data(v, within) for k, v in mapping.items()}
     if isinstance(value, set | frozenset):
@@ -76,7 +76,7 @@ def value_columns(ids: Sequence[VertexId], values: Sequence[Any]) -> dict[str, S
     """`id` and `value`, or `id` and the fields where the values are records of one kind."""
     kinds = set(map(type, values)) - {type(None)}
     first = next((value for value in values if value is not None), None)
-    names = list(fields_of(first) or ()) if len(kinds) == 1 else []
+    names = list(_record_fields(first) or ()) if len(kinds) == 1 else []
     if not names:
         return {"id": ids, "value": values}
     columns: dict[str, Sequence[Any]] = {"id": ids}
@@ -141,9 +141,10 @@ def _write_csv(file: TextIO, columns: dict[str, Sequence[Any]]) -> None:
 
 def _cells(column: Sequence[Any], as_ids: bool = False, in_csv: bool = False) -> list[str]:
     """Text stands bare in a column that is plainly text; elsewhere it is quoted, as JSON."""
-    if set(map(type, column)) <= {float}:
+    kinds = set(map(type, column))
+    if kinds <= {float} or (kinds == {int} and max(map(abs, column)) < 2**64):
         return list(map(repr, column))
-    items = [item if type(item) is float else plain_data(item) for item in column]
+    items = list(map(plain_data, column))
     present = [item for item in items if item is not None]
     bare = as_ids or (
         all(isinstance(item, str) for item in present)

@@ -21,7 +21,7 @@ is_integer = re.compile("[-+]?[0-9]{1,400}").fullmatch
 is_number = re.compile(
     r"[-+]?(?:(?:[0-9]++[.,]?[0-9]*+|[.,][0-9]++)(?:e[-+]?[0-9]++)?|inf|infinity|nan)", re.I
 ).fullmatch
-_could_be_thousands = re.compile("[-+]?[1-9][0-9]{0,2},[0-9]{3}").fullmatch
+_could_be_thousands = re.compile("[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}").fullmatch
 
 
 def is_content(line: str) -> bool:
@@ -38,12 +38,14 @@ class Numbers:
 
     def __init__(self, file: Input, what: str = "weight", remedy: str = "Correct it.") -> None:
         self._file, self._what, self._remedy = file, what, remedy
-        self.has_point = False
+        self._has_point = False
+        self._has_integer = self._point_is_decimal = False
         self._first_comma: tuple[str, Line] | None = None
         self._comma_is_decimal = False
 
     def read(self, cell: str, line: Line) -> int | float:
         if is_integer(cell):
+            self._has_integer = True
             return int(cell)
         if not is_number(cell):
             cause = f"the {self._what} {shown(cell)} is not a number. {self._remedy}"
@@ -52,11 +54,21 @@ class Numbers:
             self._first_comma = self._first_comma or (cell, line)
             self._comma_is_decimal = self._comma_is_decimal or not _could_be_thousands(cell)
             return float(cell.replace(",", "."))
-        self.has_point = self.has_point or "." in cell
+        if "." in cell and not self._point_is_decimal:
+            self._has_point, self._point_is_decimal = True, not _could_be_thousands(cell)
         return float(cell)
 
+    def saw_decimals(self) -> None:
+        """For numbers that pyarrow read."""
+        self._has_point = self._point_is_decimal = True
+
+    @property
+    def points_could_be_thousands(self) -> bool:
+        """As in a column of 3, 20 and 1.500."""
+        return self._has_point and self._has_integer and not self._point_is_decimal
+
     def finish(self) -> None:
-        if self._first_comma and (self.has_point or not self._comma_is_decimal):
+        if self._first_comma and (self._has_point or not self._comma_is_decimal):
             cell, line = self._first_comma
             raise self._file.error(
                 f"the comma in the {self._what} {shown(cell)} could mark decimals or thousands. "

@@ -119,7 +119,7 @@ class Collector:
         if self.stated_vertices and self.stated_vertices[1] != len(ids):
             name, stated = self.stated_vertices
             self.note(name, f"states {stated:,} vertices, but the graph has {len(ids):,}.")
-        values = {str(k): v for k, v in self.values.items()} if self.text_ids else self.values
+        values = {str(k) if self.text_ids else k: v for k, v in self.values.items()}
         notes = tuple(": ".join(note) for note in self._notes.values())
         return replace(assemble(ids, edges, values or None, undirected), notes=notes)
 

@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 import tempfile
+import unicodedata
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -107,6 +108,8 @@ def read_graph(
         graph = collector.finish(undirected)
         if not graph.num_vertices and not collector.may_be_empty:
             raise files[0].error("holds no vertices and no edges. Check that it is the right file.")
+        if remark := _confusable_ids(graph):
+            graph = replace(graph, notes=(*graph.notes, f"{files[0].name}: {remark}"))
         for file in extra:
             from graft.runtime.graphs.values import with_values
 
@@ -125,6 +128,16 @@ def read_graph(
         None if values is None else digests[-1],
     )
     return replace(graph, source=source)
+
+
+def _confusable_ids(graph: Graph) -> str | None:
+    """Ids are compared exactly, so one name typed in two ways is two vertices."""
+    seen: dict[str, object] = {}
+    for vertex in graph.ids.tolist() if graph.ids.dtype == object else ():
+        other = seen.setdefault(unicodedata.normalize("NFKC", str(vertex)).casefold(), vertex)
+        if other is not vertex:
+            return f"{other!a:.60} and {vertex!a:.60} look alike, but are read as two vertices."
+    return None
 
 
 def format_named(name: str) -> str:

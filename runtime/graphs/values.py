@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import dataclasses
 import json
 import re
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from graft.runtime.graphs.formats.layout import SPACES, split
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.graphs.ids import MAX_ID_LENGTH, VertexId, id_array, id_key, plain_id
 from graft.runtime.graphs.inputs import Input, shown, suffix_of
+from graft.runtime.shapes import Choice, FrozenRecord, Integer, Maybe, OpenRecord, Record, Shape
 from graft.runtime.text import counted
 
 # A spreadsheet would run such a cell, so it is written with an apostrophe in front.
@@ -108,13 +110,13 @@ def _json_rows(file: Input) -> Rows:
 
 def _text_rows(file: Input) -> Rows:
     table = _table(file)
+    while len(table) > 1 and len(table[0][1]) == 1 and not is_number(table[0][1][0]):
+        del table[0]  # a title
     if not table:
         return []
     first = table[0][1]
-    key = find(first, _ID_NAMES)
-    numeric = len(table) > 1 and all(is_number(cells[0]) for _, cells in table[1:])
-    named = key is not None and not any(map(is_literal, first))
-    names = table.pop(0)[1] if named or (numeric and not any(map(is_literal, first))) else []
+    top = [cells for _, cells in table[:1000]]
+    names = table.pop(0)[1] if _has_header(top, suffix_of(file.path) == ".csv") else []
     for number, cells in table:
         if len(cells) != len(first) or len(cells) < 2:
             expected = "an id and a value" if len(first) <= 2 else f"{len(first)} columns"
@@ -124,7 +126,7 @@ def _text_rows(file: Input) -> Rows:
         return []
     lines = [number for number, _ in table]
     columns = list(zip(*(cells for _, cells in table), strict=True))
-    key = (key or 0) if named else 0
+    key = find(names, _ID_NAMES) or 0
     cells_of_ids = columns[key]
     others = [i for i in range(len(columns)) if i != key and (not names or names[i])]
     if not others:
@@ -135,6 +137,17 @@ def _text_rows(file: Input) -> Rows:
         [names[i] for i in others if names], [_typed(file, columns[i], lines) for i in others]
     )
     return list(zip(lines, ids, values, strict=True))
+
+
+def _has_header(rows: list[list[str]], in_csv: bool) -> bool:
+    """`-o` writes TSV without one, and there a first vertex may well be called "node"."""
+    first, *rest = rows
+    if any(cell == "null" or is_number(cell) or is_literal(cell) for cell in first):
+        return False
+    over_numbers = [all(map(is_number, column)) for column in zip(*rest, strict=False)]
+    if find(first, _ID_NAMES) is None:
+        return any(over_numbers[:1])
+    return in_csv or any(over_numbers) or len(first) > 2 or find(first, "value") is not None
 
 
 def _table(file: Input) -> list[tuple[int, list[str]]]:
@@ -226,3 +239,30 @@ def with_values(graph: Graph, file: Input) -> Graph:
         )
         graph = replace(grown, values=graph.values, notes=graph.notes)
     return replace(graph, values=(graph.values or {}) | values, notes=graph.notes + tuple(notes))
+
+
+def as_declared(shape: Shape, value: Any) -> Any:
+    """Plain data from a file as the record, tuple or enum that a program declares.
+
+    What does not fit is returned as it is, for `shape.coerce` to refuse.
+    """
+    if isinstance(shape, Maybe):
+        return None if value is None else as_declared(shape.inner, value)
+    if isinstance(shape, Choice) and type(value) is str:
+        return shape.type.__members__.get(value, value)
+    if isinstance(shape, Integer) and type(value) is float and value.is_integer():
+        return int(value)
+    if not isinstance(shape, Record | OpenRecord) or isinstance(value, shape.type):
+        return value
+    is_open = isinstance(shape, OpenRecord)
+    names = [f.name for f in dataclasses.fields(shape.type)] if is_open else list(shape.fields)
+    if len(names) == 1 and not isinstance(value, dict | list):  # a table with one column
+        value = [value]
+    if isinstance(value, list) and len(value) == len(names):
+        value = dict(zip(names, value, strict=True))
+    if not isinstance(value, dict) or value.keys() != set(names):
+        return value
+    parts = [as_declared(shape.fields.get(name, Shape()), value[name]) for name in names]
+    if isinstance(shape, OpenRecord):
+        shape = FrozenRecord(shape.type, dict.fromkeys(names, Shape()))
+    return shape.build(parts)

@@ -18,7 +18,8 @@ _BRACKETED = re.compile(r"([^\s,\[]+)[\s,:]+\[(.*)\]\s*")
 def looks_weighted(lines: Sequence[str]) -> bool:
     """Whether the lines are `id neighbour:weight ...`, with or without a value after the id."""
     rows = [line.split() for line in lines if is_content(line)]
-    neighbours = [cell for cells in rows for cell in cells[1 + _has_values(rows) :]]
+    start = 1 + _has_values(rows)
+    neighbours = [cell for cells in rows for cell in cells[start:]]
     weighted = sum(map(_is_weighted, neighbours))
     return 2 * weighted > len(neighbours) and not any(_is_weighted(cells[0]) for cells in rows)
 

@@ -6,9 +6,13 @@ import ast
 import csv
 import json
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 
+from graft.runtime.arrays import Array
 from graft.runtime.errors import GraftError
 from graft.runtime.graphs.cells import Batch, Numbers, is_content, is_number
 from graft.runtime.graphs.collector import Collector
@@ -18,6 +22,9 @@ from graft.runtime.graphs.inputs import Input, shown
 
 EXTRAS_MARK = "# graft: "  # then JSON: what an edge list has no place for
 FAST_BLOCK_LENGTH = 1 << 17  # below this, importing pyarrow costs more than it saves
+_THREADS = 2
+
+Parsed = tuple[Array, Array, Array | None]
 
 
 @dataclass
@@ -97,10 +104,18 @@ class _EdgeReader:
         self.first_weighted: int | None = None
 
     def read(self) -> None:
-        for first, text in self._whole_rows():
-            if len(text) < FAST_BLOCK_LENGTH or not self._read_fast(first, text):
+        for first, text, parsed in self._parsed_blocks():
+            if parsed is None:
                 self._read_lines(first, text)
+            else:
+                self._add_parsed(first, parsed)
         self.numbers.finish()
+        if self.numbers.points_could_be_thousands and self.layout.separator in ";\t":
+            self.collector.note(
+                self.file.name,
+                "read the points in its weights as decimal points. If they mark thousands, "
+                "save the file without them.",
+            )
         if self.first_weighted and self.first_unweighted:
             hint = (
                 "" if self.layout.header else " If these are neighbours, pass --format adjacency."
@@ -120,19 +135,32 @@ class _EdgeReader:
                 text += next(blocks, (0, ""))[1]
             yield first, text
 
-    def _read_fast(self, first: int, text: str) -> bool:
+    def _parsed_blocks(self) -> Iterator[tuple[int, str, Parsed | None]]:
+        """Each block, with what pyarrow made of it. Threads work a few blocks ahead."""
+        ahead: deque[tuple[int, str, Future[Parsed | None]]] = deque()
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for block in chain(self._whole_rows(), [None]):
+                if block is not None:
+                    ahead.append((*block, pool.submit(self._parse, block[1])))
+                while len(ahead) > (0 if block is None else _THREADS):
+                    first, text, parsed = ahead.popleft()
+                    yield first, text, parsed.result()
+
+    def _parse(self, text: str) -> Parsed | None:
+        if len(text) < FAST_BLOCK_LENGTH:
+            return None
         from graft.runtime.graphs.formats.arrow import parse_block
 
-        parsed = parse_block(text, self.layout, self.collector.text_ids)
-        if parsed is None:
-            return False
+        return parse_block(text, self.layout, self.collector.text_ids)
+
+    def _add_parsed(self, first: int, parsed: Parsed) -> None:
         self.collector.add_edges(*parsed, undirected=self.undirected)
         if parsed[2] is None:
             self.first_unweighted = self.first_unweighted or first
         else:
             self.first_weighted = self.first_weighted or first
-            self.numbers.has_point |= parsed[2].dtype.kind == "f"
-        return True
+            if parsed[2].dtype.kind == "f":
+                self.numbers.saw_decimals()
 
     def _read_lines(self, first: int, text: str) -> None:
         layout = self.layout
@@ -161,7 +189,7 @@ class _EdgeReader:
         read_extras(self.file, self.collector, line, number)
         if re.match(r'[#%][^\s#%"][^"]*$', line):
             cells = split(line, self.layout.separator)
-            if len(cells) == self.layout.width and not any(map(is_number, [cells[0][1:]])):
+            if len(cells) == self.layout.width and not is_number(cells[0][1:]):
                 self.collector.note(
                     self.file.place(number),
                     f"skipped {shown(line)} as a comment. If it is an edge, quote its first id.",

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from graft.runtime.errors import GraftError
-from graft.runtime.graphs.cells import is_content
+from graft.runtime.graphs.cells import is_content, is_number
 from graft.runtime.graphs.collector import Collector
 from graft.runtime.graphs.columns import Picked, find, pick_named
 from graft.runtime.graphs.formats.edges import read_extras
@@ -138,6 +138,17 @@ class _Reader:
         self.flush()
         self.undirected = False
 
+    def _note_odd_weights(self, given: Sequence[Any]) -> None:
+        if any(weight is _NO_WEIGHT for weight in given):
+            self.collector.note(self.file.name, "some edges have no weight. Those get 1.")
+        texts = [weight for weight in given if isinstance(weight, str)]
+        if texts and (is_number(texts[0]) or len(texts) < len(given)):
+            self.collector.note(
+                self.file.name,
+                f"the weight {shown(texts[0])} is in quotes, so it is read as a string.",
+                "quoted weight",
+            )
+
     def flush(self) -> None:
         self.collector.add_vertices(id_array(self.vertices))
         if self.edges:
@@ -145,5 +156,6 @@ class _Reader:
             weights = None
             if any(weight is not _NO_WEIGHT for weight in given):
                 weights = weight_array([1 if w is _NO_WEIGHT else w for w in given])
+                self._note_odd_weights(given)
             self.collector.add_edges(id_array(sources), id_array(targets), weights, self.undirected)
         self.vertices, self.edges = [], []

@@ -197,9 +197,9 @@ def _pick_by_name(
     body: list[list[str]],
 ) -> None:
     if layout.width == len(names) + 1 and all(
-        cells[:1] == [str(row)] for row, cells in enumerate(body, 1)
+        line.startswith(f'"{row}"') for row, line in enumerate(file.head[layout.skip :], 1)
     ):
-        names = ["", *names]  # R writes row numbers, and no name above them
+        names = ["", *names]  # R writes quoted row numbers, and no name above them
     if not columns and len(names) == 3 and all(names) and find_ends(names) is None:
         numeric = all(is_number(cells[2]) for cells in body if len(cells) > 2)
         if numeric and find(names, "id|index|edgeid|weight") is None:
@@ -235,7 +235,7 @@ def _pick_by_position(
         layout.allowed = (layout.width,)
     if columns:
         layout.picked = pick_chosen(file.name, (), max(map(len, body)), columns)
-        layout.allowed = range(max(layout.picked[:2]) + 1, 1 << 30)  # type: ignore[type-var, operator]
+        layout.allowed = range(max(layout.picked[:2]) + 1, 1 << 30)
     layout.text_weights = _is_text(body, layout.picked.weight)
     if columns:
         return

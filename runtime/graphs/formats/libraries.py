@@ -154,7 +154,8 @@ def read_gml(file: Input, collector: Collector, columns: Sequence[str] | None) -
         cause = re.sub(r" at \((\d+), \d+\)", r" on line \1", str(error).split("\n")[0])
         raise file.error(f"not valid GML: {cause[:200]}.") from error
     edges = sorted(parsed.edges(data=True), key=lambda edge: edge[2].pop("order_", 0))
-    _collect(file, collector, columns, dict(parsed.nodes), [(*e, not directed) for e in edges])
+    in_order = [(source, target, data, not directed) for source, target, data in edges]
+    _collect(file, collector, columns, dict(parsed.nodes), in_order)
 
 
 def _collect(
