@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from graft.runtime.arrays import Array
 from graft.runtime.events import Notes, Outcome, Site
+from graft.runtime.failures import Failure
 
 if TYPE_CHECKING:
     from graft.runtime.bsp.state import State
@@ -114,11 +115,22 @@ class Mail(NamedTuple):
     sent: int  # how many there were before combining
 
 
+class VertexFailed(Exception):
+    """The program raised outside compute(): in `initial_value`, a combiner or a reducer."""
+
+    def __init__(self, slot: int, failure: Failure) -> None:
+        self.slot = slot
+        self.failure = failure
+
+
 class Executor(Protocol):
     """Runs compute() and moves messages. The Python engine and the kernel are the two kinds."""
 
     engine: str
     handed_back: int
+
+    def initial_values(self, state: State, loaded: Mapping[Any, Any]) -> Array:
+        """The value column of a blank state, given the values that came with the graph."""
 
     def compute(self, state: State, shared: Globals) -> list[Effects]:
         """Run `state.task`. The pieces are in order and cover every call."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from graft.runtime.arrays import Array
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.edges import EdgeStore
-from graft.runtime.bsp.effects import BLOCK, Effects, Globals
+from graft.runtime.bsp.effects import Effects, Globals
 from graft.runtime.bsp.notebook import Notebook
 from graft.runtime.bsp.packing import pack, roll_back
 from graft.runtime.bsp.slots import Slots
@@ -136,10 +136,6 @@ class _Done(NamedTuple):
     values: list[Any]
     halted: list[bool]
     sent: list[int]
-
-
-def blocks(first: int, stop: int) -> Iterable[tuple[int, int]]:
-    return pairwise([*range(first, stop, BLOCK), stop])
 
 
 def _storable(layout: Layout, value: Any, otherwise: Any) -> Any:

@@ -20,7 +20,7 @@ class Slots:
 
     def __init__(self, ids: Array) -> None:
         self._ids = ids
-        self._loaded = ids
+        self.loaded = ids
         self._later: dict[Any, int] = {}
         self._by_id: dict[Any, int] | None = None
         self._table: Array | None = None
@@ -40,11 +40,11 @@ class Slots:
 
     def find(self, ids: Sequence[Any]) -> Array:
         """The int32 slot of each plain int or str, or `MISSING`."""
-        if self._loaded.dtype != object and (wanted := _as_int64(ids)) is not None:
+        if self.loaded.dtype != object and (wanted := _as_int64(ids)) is not None:
             found = self._find_numbers(wanted)
         else:
             if self._by_id is None:
-                self._by_id = {each: slot for slot, each in enumerate(self._loaded.tolist())}
+                self._by_id = {each: slot for slot, each in enumerate(self.loaded.tolist())}
             found = np.fromiter(map(self._by_id.get, ids, repeat(MISSING)), np.int32, len(ids))
         if self._later:
             for at in np.flatnonzero(found == MISSING).tolist():
@@ -52,7 +52,7 @@ class Slots:
         return found
 
     def _find_numbers(self, wanted: Array) -> Array:
-        loaded = self._loaded
+        loaded = self.loaded
         if not len(loaded):
             return np.full(len(wanted), MISSING, np.int32)
         lowest, span = loaded[0], int(loaded[-1]) - int(loaded[0]) + 1

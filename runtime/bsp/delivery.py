@@ -1,0 +1,133 @@
+"""Moves messages from outboxes to their receivers, with numpy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graft.runtime.arrays import Array, spans
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.effects import BROADCAST, Effects, Mail, Outbox
+from graft.runtime.bsp.folding import ArrayFold, array_fold, fold_groups, group_offsets, plain
+from graft.runtime.bsp.state import State
+from graft.runtime.shapes import ANYTHING
+
+# With more messages than this share of the slots, a pass over all slots is cheaper than a sort.
+_DENSE_SHARE = 1 / 8
+
+
+class Route(NamedTuple):
+    """One outbox, entry by entry: how many messages each is, and its sender's first edge."""
+
+    outbox: Outbox
+    copies: Array
+    starts: Array
+
+    @classmethod
+    def of(cls, outbox: Outbox, starts: Array, degrees: Array) -> Route:
+        """`starts` and `degrees` are those of the senders, call by call."""
+        sends = np.diff(outbox.offsets)
+        copies = np.where(outbox.targets == BROADCAST, np.repeat(degrees, sends), 1)
+        return cls(outbox, copies, np.repeat(starts, sends))
+
+    def receivers(self, edge_targets: Array) -> Array:
+        named = self.outbox.targets
+        broadcast = named == BROADCAST
+        if not broadcast.any():
+            return named
+        starts, copies = self.starts[broadcast], self.copies[broadcast]
+        if (starts[1:] == (starts + copies)[:-1]).all():
+            along_edges = edge_targets[starts[0] : starts[-1] + copies[-1]]
+        else:
+            along_edges = edge_targets[spans(starts, copies)]
+        if broadcast.all():
+            return along_edges
+        receivers = np.repeat(named, self.copies)
+        receivers[receivers == BROADCAST] = along_edges
+        return receivers
+
+    def messages(self) -> Array:
+        return np.repeat(self.outbox.messages, self.copies)
+
+
+def no_mail(definition: Definition) -> Mail:
+    return Mail(
+        np.zeros(0, np.int32), np.zeros(1, np.int64), definition.layouts.message.pack([]), 0
+    )
+
+
+def deliver(definition: Definition, state: State, effects: Sequence[Effects]) -> Mail:
+    routes = []
+    for piece in effects:
+        if len(piece.outbox.targets):
+            senders = state.task.active[piece.first : piece.stop]
+            edges = state.edges
+            routes.append(Route.of(piece.outbox, edges.starts[senders], edges.degrees[senders]))
+    sent = sum(int(route.copies.sum()) for route in routes)
+    if not sent:
+        return no_mail(definition)
+    fast = None
+    if definition.combiner is not None:
+        fast = array_fold(definition.combiner, [route.outbox.messages for route in routes], sent)
+    if fast and sent > _DENSE_SHARE * state.slots.count:
+        return _accumulated(state, routes, fast, sent)
+    mail = _sorted(state, routes, sent)
+    if definition.combiner is None or len(mail.receivers) == sent:
+        return mail
+    combined = fast.groups(mail.messages, mail.offsets) if fast else _combined(definition, mail)
+    return Mail(mail.receivers, np.arange(len(combined) + 1), combined, sent)
+
+
+def _accumulated(state: State, routes: Sequence[Route], fold: ArrayFold, sent: int) -> Mail:
+    totals = np.full(state.slots.count, fold.identity, routes[0].outbox.messages.dtype)
+    untouched = totals[:1].copy()
+    reached = np.zeros(state.slots.count, np.bool_)
+    # A total that has left the identity shows that it was reached, unless it can come back.
+    telling = fold.ufunc is not np.add or totals.dtype.kind == "f"
+    for route in routes:
+        receivers = route.receivers(state.edges.targets)
+        fold.into(totals, receivers, route.messages())
+        if not telling or (_bits(route.outbox.messages) == _bits(untouched)).any():
+            reached[receivers] = True
+    slots = np.flatnonzero(reached | (_bits(totals) != _bits(untouched))).astype(np.int32)
+    return Mail(slots, np.arange(len(slots) + 1), totals[slots], sent)
+
+
+def _bits(numbers: Array) -> Array:
+    return numbers.view(f"u{numbers.itemsize}")
+
+
+def _sorted(state: State, routes: Sequence[Route], sent: int) -> Mail:
+    # Sorting (receiver, position) words is stable, and several times faster than a stable argsort.
+    keys = np.concatenate(
+        [route.receivers(state.edges.targets) for route in routes], dtype=np.int64
+    )
+    keys <<= 32
+    keys |= np.arange(sent)
+    keys.sort()
+    messages = np.concatenate([route.messages() for route in routes])[keys & 0xFFFFFFFF]
+    keys >>= 32
+    offsets = group_offsets(keys)
+    return Mail(keys[offsets[:-1]].astype(np.int32), offsets, messages, sent)
+
+
+def _combined(definition: Definition, mail: Mail) -> Array:
+    assert definition.combiner is not None
+    layout, combine = definition.layouts.message, plain(definition.combiner)
+    coerce = layout.shape.coerce
+
+    def step(first: Any, second: Any) -> Any:
+        return coerce(combine(first, second))
+
+    function = combine if layout.shape is ANYTHING else step
+    combined = fold_groups(
+        lambda messages: layout.store(reduce(function, messages)),
+        layout.unpack(mail.messages),
+        mail.offsets,
+        mail.receivers,
+        "combiner",
+    )
+    return layout.pack(combined)

@@ -1,0 +1,134 @@
+"""A part of the graph with its executor, as the superstep loop drives it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from graft.runtime.bsp import barrier
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.delivery import no_mail
+from graft.runtime.bsp.effects import Effects, Executor, Globals, VertexFailed
+from graft.runtime.bsp.folding import block_totals
+from graft.runtime.bsp.recorder import Recorder, Recording
+from graft.runtime.bsp.state import State
+from graft.runtime.failures import Failure
+from graft.runtime.watch import WatchPlan
+
+
+@dataclass
+class Report:
+    """What the loop learns of a superstep: counts, aggregates and events, never the graph."""
+
+    total_vertices: int
+    total_edges: int
+    awake: int  # how many vertices will run next
+    recording: Recording = field(default_factory=lambda: Recording(None, Counter(), False))
+    ran: int = 0
+    sent: int = 0
+    aggregates: Mapping[str, list[Any]] = field(default_factory=dict)  # block totals, in order
+    failure: tuple[Any, Failure] | None = None  # the first, with its vertex id
+    drew_random: bool = False
+
+
+class Transport(Protocol):
+    """Reaches all partitions, carries the messages between them, and merges their reports."""
+
+    def start(self) -> Report: ...
+
+    def superstep(self, shared: Globals) -> Report: ...
+
+
+class Partition:
+    """On one machine there is one partition, and so it is its own transport.
+
+    `loaded` holds the values that came with the graph. It is None for a state that has its values.
+    """
+
+    def __init__(
+        self,
+        definition: Definition,
+        state: State,
+        executor: Executor,
+        plan: WatchPlan | None,
+        loaded: Mapping[Any, Any] | None,
+    ) -> None:
+        self.state = state
+        self._definition = definition
+        self._executor = executor
+        self._loaded = loaded
+        self._recorder = plan and Recorder(plan, definition.layouts, state)
+
+    def start(self) -> Report:
+        state = self.state
+        report = Report(state.num_vertices, state.edges.count, len(state.task.active))
+        if self._loaded is not None:
+            try:
+                state.values = self._executor.initial_values(state, self._loaded)
+            except VertexFailed as failed:
+                self._conclude(report, [], barrier.Mutated(), failed)
+        return report
+
+    def superstep(self, shared: Globals) -> Report:
+        state, definition = self.state, self._definition
+        state.edges.compact()
+        effects = self._executor.compute(state, shared)
+        barrier.admit_strangers(state, effects)
+        mail, mutated, aggregates, failed = no_mail(definition), barrier.Mutated(), {}, None
+        try:
+            aggregates = self._aggregates(effects)
+            mail = self._executor.deliver(state, effects)
+        except VertexFailed as error:
+            failed = error
+        if self._recorder:
+            self._recorder.remember(state, effects, failed)
+        barrier.commit(state, effects)
+        try:
+            requests = [request for piece in effects for request in piece.requests]
+            mutated = barrier.mutate(definition, state, requests, mail.receivers)
+        except VertexFailed as error:
+            failed = failed or error
+        task = barrier.next_task(state, effects, mail, mutated.born)
+        report = Report(
+            state.num_vertices,
+            state.edges.count,
+            len(task.active),
+            ran=len(state.task.active),
+            sent=mail.sent,
+            aggregates=aggregates,
+            drew_random=any(piece.drew_random for piece in effects),
+        )
+        self._conclude(report, effects, mutated, failed)
+        state.task = task
+        return report
+
+    def _aggregates(self, effects: Sequence[Effects]) -> dict[str, list[Any]]:
+        aggregates = {}
+        for name, aggregator in self._definition.aggregators.items():
+            if given := [p.contributions[name] for p in effects if name in p.contributions]:
+                aggregates[name] = block_totals(aggregator.reduce, given, self.state.task.active)
+        return aggregates
+
+    def _conclude(
+        self,
+        report: Report,
+        effects: Sequence[Effects],
+        mutated: barrier.Mutated,
+        failed: VertexFailed | None,
+    ) -> None:
+        if self._recorder:
+            report.recording = self._recorder.record(self.state, effects, mutated, failed)
+        else:
+            raised = sum(len(piece.attempts) for piece in effects) + bool(failed)
+            report.recording.counts["exception"] += raised
+        for piece in effects:
+            if piece.attempts:
+                call = min(piece.attempts)
+                failure = piece.notes[call].failure
+                assert failure is not None
+                failed = VertexFailed(int(self.state.task.active[call]), failure)
+                break
+        if failed:
+            report.failure = self.state.slots.ids.item(failed.slot), failed.failure

@@ -1,0 +1,171 @@
+"""Runs the interpreter in worker processes.
+
+Numbers reach the workers through shared arrays. Objects go down the pipe: ids and edge values
+once, vertex values and messages with each batch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
+from multiprocessing.connection import wait
+from types import SimpleNamespace
+from typing import Any, cast
+
+import numpy as np
+
+from graft.runtime.arrays import Array, grown
+from graft.runtime.bsp.edges import EdgeStore
+from graft.runtime.bsp.effects import Effects, Globals
+from graft.runtime.bsp.interpreter import Batch, Interpreter
+from graft.runtime.bsp.sharing import Handle, shared_array
+from graft.runtime.bsp.slots import Slots
+from graft.runtime.bsp.state import State
+from graft.runtime.processes import Worker
+
+# Entered once in each worker, with the program's class: how `instrument` rewrites it there.
+Setting = Callable[[type], AbstractContextManager[Any]]
+
+
+class Pool:
+    def __init__(self, interpreter: Interpreter, size: int, setting: Setting) -> None:
+        self._workers: list[Worker] = []
+        self._shared: dict[str, Array] = {}
+        self._ids_sent = 0
+        self._edges_sent = (0, 0)  # generation, count
+        for _ in range(size):
+            self._workers.append(Worker(partial(_Server, interpreter, setting)))
+
+    def run(
+        self, state: State, shared: Globals, ranges: Iterator[tuple[int, int]]
+    ) -> Iterator[Effects]:
+        """The effects of each range of calls, as they are finished."""
+        self._publish(state)
+        self._tell_all("begin", shared)
+        busy = {w.connection: w for w in self._workers if self._assign(w, state, ranges)}
+        while busy:
+            for connection in wait(list(busy)):
+                worker = busy[cast(Any, connection)]
+                effects: Effects = worker.receive()
+                if not self._assign(worker, state, ranges):
+                    del busy[worker.connection]
+                yield effects
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
+
+    def _assign(self, worker: Worker, state: State, ranges: Iterator[tuple[int, int]]) -> bool:
+        calls = next(ranges, None)
+        if calls is not None:
+            columns = {"values": state.values, "messages": state.task.messages}
+            batch = Batch.of(state, *calls)
+            objects = {n: getattr(batch, n) for n, c in columns.items() if c.dtype == object}
+            worker.send(("run", calls, objects))
+        return calls is not None
+
+    def _tell_all(self, *request: Any) -> None:
+        for worker in self._workers:
+            worker.send(request)
+        for worker in self._workers:
+            worker.receive()
+
+    def _publish(self, state: State) -> None:
+        self._publish_ids(state.slots)
+        edges = state.edges
+        for name in ("starts", "degrees", "targets"):
+            setattr(edges, name, self._adopted(name, getattr(edges, name)))
+        self._publish_edge_values(edges)
+        if state.values.dtype != object:
+            state.values = self._adopted("values", state.values)
+        for name, array in state.task._asdict().items():
+            if array.dtype != object:
+                if name not in self._shared or len(self._shared[name]) < len(array):
+                    self._allocate(name, array.dtype, len(array) + len(array) // 2)
+                self._shared[name][: len(array)] = array
+
+    def _publish_ids(self, slots: Slots) -> None:
+        if not self._ids_sent:
+            self._tell_all("ping")  # so that no file waits, visible, for a worker to start
+            if slots.loaded.dtype == object:
+                self._tell_all("keep", "ids", slots.loaded)
+            else:
+                self._adopted("ids", slots.loaded)
+            self._ids_sent = len(slots.loaded)
+        if self._ids_sent < slots.count:
+            self._tell_all("add_ids", slots.ids[self._ids_sent :].tolist())
+            self._ids_sent = slots.count
+
+    def _publish_edge_values(self, edges: EdgeStore) -> None:
+        values = edges.values
+        if values.strides == (0,):
+            self._tell_all("repeat_edge_value", values[:1].copy(), len(values))
+        elif values.dtype != object:
+            edges.values = self._adopted("edge_values", values)
+        elif self._edges_sent != (edges.generation, edges.used) or not edges.used:
+            generation, count = self._edges_sent
+            start = count if generation == edges.generation else 0
+            self._tell_all("put_edge_values", start, values[start : edges.used])
+            self._edges_sent = edges.generation, edges.used
+
+    def _adopted(self, name: str, array: Array) -> Array:
+        """`array`, moved into shared memory unless it is there already."""
+        if self._shared.get(name) is not array:
+            self._allocate(name, array.dtype, len(array))[:] = array
+        return self._shared[name]
+
+    def _allocate(self, name: str, dtype: np.dtype[Any], length: int) -> Array:
+        self._shared[name] = shared_array(dtype, length, partial(self._tell_all, "attach", name))
+        return self._shared[name]
+
+
+class _Server:
+    """The worker's side. A request is the name of a method, and its arguments."""
+
+    def __init__(self, interpreter: Interpreter, setting: Setting) -> None:
+        self._interpreter = interpreter
+        self._arrays: dict[str, Array] = {"edge_values": np.zeros(0, object)}
+        self._held = ExitStack()
+        self._held.enter_context(setting(type(interpreter.definition.program)))
+
+    def __call__(self, request: tuple[Any, ...]) -> Any:
+        return getattr(self, request[0])(*request[1:])
+
+    def ping(self) -> None:
+        pass
+
+    def keep(self, name: str, array: Array) -> None:
+        self._arrays[name] = array
+        if name == "ids":
+            self._slots = Slots(array)
+
+    def attach(self, name: str, handle: Handle) -> None:
+        self.keep(name, handle.open())
+
+    def add_ids(self, ids: list[Any]) -> None:
+        self._slots.append(ids)
+
+    def repeat_edge_value(self, value: Array, count: int) -> None:
+        self.keep("edge_values", np.broadcast_to(value, count))
+
+    def put_edge_values(self, start: int, values: Array) -> None:
+        kept = self._arrays["edge_values"] if start else np.zeros(0, object)
+        self.keep("edge_values", grown(kept, start + len(values)))
+        self._arrays["edge_values"][start : start + len(values)] = values
+
+    def begin(self, shared: Globals) -> None:
+        self._globals = shared
+
+    def run(self, calls: tuple[int, int], objects: dict[str, Array]) -> Effects:
+        arrays, (first, stop) = self._arrays, calls
+        slots, offsets = arrays["active"][first:stop], arrays["offsets"][first : stop + 1]
+        values = objects["values"] if "values" in objects else arrays["values"][slots]
+        messages = objects.get("messages")
+        if messages is None:
+            messages = arrays["messages"][offsets[0] : offsets[-1]]
+        edges = SimpleNamespace(**arrays | {"values": arrays["edge_values"]})
+        batch = Batch(first, slots, values, offsets, messages)
+        return self._interpreter.run_batch(
+            self._slots, cast(EdgeStore, edges), self._globals, batch
+        )

@@ -1,0 +1,167 @@
+"""Follows a watch plan: picks the calls of a superstep to keep, within the cap."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from graft.runtime.arrays import Array, grown
+from graft.runtime.bsp.barrier import NO_SLOTS, Mutated
+from graft.runtime.bsp.barrier_checks import BarrierChecks, Past
+from graft.runtime.bsp.effects import Effects, VertexFailed
+from graft.runtime.bsp.notebook import Notebook
+from graft.runtime.bsp.state import State
+from graft.runtime.bsp.transcribing import Transcriber
+from graft.runtime.events import Calls, Outcome
+from graft.runtime.layouts import Layouts
+from graft.runtime.watch import Reason, WatchPlan
+
+_FAILURES = [reason for reason in Reason if reason > Reason.ALL_ACTIVE]
+
+
+class Recording(NamedTuple):
+    calls: Calls | None
+    counts: Counter[Outcome]
+    capped: bool
+
+
+class Recorder:
+    """Call `remember` before a superstep's effects are committed, and `record` after."""
+
+    def __init__(self, plan: WatchPlan, layouts: Layouts, state: State) -> None:
+        self._plan = plan
+        self._checks = BarrierChecks(plan.checks, layouts)
+        self._transcriber = Transcriber(layouts)
+        self._room = plan.max_captures
+        self._kinds_kept = 0
+        self._reasons = np.zeros(state.slots.count, np.uint16)  # of the selection, by slot
+        self._reasons[state.slots_for(plan.chosen)] |= Reason.ID.value
+        self._reasons[state.slots_for(plan.random)] |= Reason.RANDOM.value
+        self._centres = self._selected = np.flatnonzero(self._reasons).astype(np.int32)
+        self._edge_changes = -1
+        self._picked = self._idle = NO_SLOTS
+        self._past = Past.of(state, NO_SLOTS)
+
+    def remember(
+        self, state: State, effects: Sequence[Effects], failed: VertexFailed | None
+    ) -> None:
+        watching = state.control.superstep in self._plan.supersteps
+        self._picked = self._pick(state) if watching else NO_SLOTS
+        if watching and self._checks.wanted:
+            self._past = Past.of(state, np.arange(len(state.task.active)))
+            return
+        blamed = [call for piece in effects for call in piece.blamed]
+        if failed:
+            blamed += np.flatnonzero(state.task.active == failed.slot).tolist()
+        calls = np.union1d(self._picked, blamed) if blamed else self._picked
+        if len(calls) or len(self._past.calls):
+            self._past = Past.of(state, calls)
+
+    def _pick(self, state: State) -> Array:
+        """The selected calls. One more than there is room for shows that the cap was hit."""
+        active = state.task.active
+        if len(self._centres) and self._edge_changes != state.edges.changes:
+            self._select(state)
+        if self._plan.all_active:
+            return np.arange(min(len(active), self._room + 1))
+        if not len(self._selected):
+            return NO_SLOTS
+        if state.slots.in_order and len(active) > 16 * len(self._selected):
+            calls = active.searchsorted(self._selected)
+            return calls[active.take(calls, mode="clip") == self._selected]
+        self._reasons = grown(self._reasons, state.slots.count)
+        return np.flatnonzero(self._reasons[active])
+
+    def _select(self, state: State) -> None:
+        """Follow changes to the graph, and note the selected vertices that are not running."""
+        first_time = self._edge_changes < 0
+        self._edge_changes = state.edges.changes
+        self._reasons = grown(self._reasons, state.slots.count)
+        newcomers = self._selected if first_time else NO_SLOTS
+        if self._plan.neighbors:
+            neighbors = state.edges.targets[state.edges.positions(self._centres)]
+            if len(new := neighbors[self._reasons[neighbors] == 0]):
+                newcomers = np.union1d(newcomers, new)
+                self._selected = np.union1d(self._selected, new)
+            self._reasons[neighbors] |= Reason.NEIGHBOR.value
+        if len(newcomers) and len(state.task.active) < state.num_vertices:
+            self._idle = np.setdiff1d(newcomers[state.alive[newcomers]], state.task.active)
+
+    def record(
+        self,
+        state: State,
+        effects: Sequence[Effects],
+        mutated: Mutated,
+        failed: VertexFailed | None,
+    ) -> Recording:
+        """`state.task` is still the superstep's own."""
+        notebook = Notebook()  # keyed by slot
+        if failed:
+            notebook.fail(failed.slot, failed.failure)
+        elif self._checks.wanted and state.control.superstep in self._plan.supersteps:
+            self._checks.check(state, effects, self._past, mutated, notebook)
+        counts, blamed, active = notebook.counts, dict(notebook.blamed), state.task.active
+        for piece in effects:
+            if piece.blamed:
+                counts.update(piece.counts)
+                slots = active[list(piece.blamed)].tolist()
+                for slot, reasons in zip(slots, piece.blamed.values(), strict=True):
+                    blamed[slot] = blamed.get(slot, 0) | reasons
+        if not (blamed or len(self._picked) or len(self._idle)):
+            return Recording(None, counts, False)
+        slots, calls, reasons, capped = self._rows(state, blamed)
+        self._idle = NO_SLOTS
+        if not len(slots):
+            return Recording(None, counts, capped)
+        rows = self._transcriber.calls(state, effects, self._past, slots, calls, reasons, notebook)
+        return Recording(rows, counts, capped)
+
+    def _rows(self, state: State, blamed: dict[int, int]) -> tuple[Array, Array, Array, bool]:
+        """The slot, call (-1 if it did not run) and reasons of each row, and if any was cut."""
+        active, past = state.task.active, self._past
+        failing = self._failing_within_cap(state, blamed) if blamed else NO_SLOTS
+        calls = self._picked
+        if len(failing):
+            calls = calls[~np.isin(active[calls], failing)]
+        capped = len(failing) < len(blamed) or len(calls) > self._room
+        calls = calls[: self._room]
+        self._room -= len(calls)
+        slots = active[calls]
+        if len(failing) or len(self._idle):
+            slots = np.unique(np.concatenate([slots, failing, self._idle]))
+            slots = slots[state.slots.id_order(slots)]
+            calls = _calls_of(slots, active, past.calls)
+        self._reasons = grown(self._reasons, state.slots.count)
+        reasons = self._reasons[slots]
+        if state.control.superstep not in self._plan.supersteps:
+            reasons[:] = 0
+        elif self._plan.all_active:
+            reasons[calls >= 0] |= Reason.ALL_ACTIVE.value
+        if blamed:
+            reasons |= np.array([blamed.get(slot, 0) for slot in slots.tolist()], np.uint16)
+        return slots, calls, reasons, capped
+
+    def _failing_within_cap(self, state: State, blamed: dict[int, int]) -> Array:
+        """Failures come before the selection, and the first of each kind even past the cap."""
+        slots = np.array(list(blamed), np.int32)
+        order = state.slots.id_order(slots)
+        slots, reasons = slots[order], np.array(list(blamed.values()))[order]
+        kept = np.arange(len(slots)) < self._room
+        for kind in _FAILURES:
+            if not self._kinds_kept & kind and len(having := np.flatnonzero(reasons & kind.value)):
+                kept[having[0]] = True
+                self._kinds_kept |= kind.value
+        self._room = max(0, self._room - int(kept.sum()))
+        return slots[kept]
+
+
+def _calls_of(slots: Array, active: Array, known: Array) -> Array:
+    """The call of each slot, among the calls `known`, or -1."""
+    if not len(known):
+        return np.full(len(slots), -1)
+    order = np.argsort(active[known], kind="stable")
+    calls = known[order].take(active[known][order].searchsorted(slots), mode="clip")
+    return np.where(active[calls] == slots, calls, -1)

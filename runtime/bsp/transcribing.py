@@ -1,0 +1,176 @@
+"""Copies the chosen calls out of a superstep's columns, whichever engine filled them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from graft.runtime.arrays import Array, grown, offsets_of, spans, take_lists
+from graft.runtime.bsp.barrier_checks import Past
+from graft.runtime.bsp.effects import BROADCAST, Contributions, Effects
+from graft.runtime.bsp.folding import joined
+from graft.runtime.bsp.notebook import Notebook
+from graft.runtime.bsp.state import State
+from graft.runtime.events import Calls, EdgeLists, Lists, Notes, Sent, Site
+from graft.runtime.graphs.graph import id_array
+from graft.runtime.layouts import Layouts, unseal
+
+# Effects, some of their calls, and the rows that those calls get.
+_Segment = tuple[Effects, Array, Array]
+
+
+class Transcriber:
+    def __init__(self, layouts: Layouts) -> None:
+        self._layouts = layouts
+        self._generation = 0
+        self._given = np.zeros(0, np.int64)  # by slot, a stamp of the edge list last given
+
+    def calls(
+        self,
+        state: State,
+        effects: Sequence[Effects],
+        past: Past,
+        slots: Array,
+        calls: Array,
+        reasons: Array,
+        at_barrier: Notebook,
+    ) -> Calls:
+        """A row for each of `slots`. Its entry in `calls` is -1 if it did not run."""
+        ran = calls >= 0
+        rows, calls = np.flatnonzero(ran), calls[ran]
+        then = past.calls.searchsorted(calls)
+        before, after = state.values[slots], state.values[slots]
+        starts, degrees = state.edges.starts[slots], state.edges.degrees[slots]
+        before[rows] = past.values[then]
+        starts[rows], degrees[rows] = past.starts[then], past.degrees[then]
+        halted = np.ones(len(slots), np.bool_)
+        segments = list(_segments(effects, calls, rows))
+        for piece, own, their_rows in segments:
+            after[their_rows] = piece.values[own - piece.first]
+            halted[their_rows] = piece.halted[own - piece.first]
+        offsets, positions = take_lists(state.task.offsets, calls)
+        vertices = state.slots.ids[slots]
+        sent, sites = self._sent(state, segments, vertices)
+        return Calls(
+            vertices,
+            reasons,
+            ran,
+            before,
+            after,
+            halted,
+            Lists(_spread(np.diff(offsets), rows, len(slots)), state.task.messages[positions]),
+            sent,
+            sites,
+            _aggregated(segments, len(slots)),
+            self._new_edges(state, slots, starts, degrees),
+            _notes(effects, calls, rows, slots, at_barrier),
+        )
+
+    def _sent(
+        self, state: State, segments: Sequence[_Segment], vertices: Array
+    ) -> tuple[Sent, list[Site]]:
+        lengths = np.zeros(len(vertices), np.int64)
+        numbers: dict[Site, int] = {}
+        broadcast, targets = [np.zeros(0, np.bool_)], [vertices[:0]]
+        messages, sites = [self._layouts.message.pack([])], [np.zeros(0, np.int32)]
+        for piece, calls, rows in segments:
+            outbox = piece.outbox
+            offsets, entries = take_lists(outbox.offsets, calls - piece.first)
+            if not len(entries):
+                continue
+            assert outbox.sites is not None
+            lengths[rows] = sends = np.diff(offsets)
+            addresses = outbox.targets[entries]
+            broadcast.append(addresses == BROADCAST)
+            senders = np.repeat(state.task.active[calls], sends)
+            ids = state.slots.ids[np.where(addresses < 0, senders, addresses)]
+            if piece.strangers:  # only a call that raised still has them
+                named = zip(addresses.tolist(), ids.tolist(), strict=True)
+                ids = id_array([piece.strangers[-2 - at] if at < -1 else id_ for at, id_ in named])
+            targets.append(ids)
+            messages.append(outbox.messages[entries])
+            renumbered = [numbers.setdefault(site, len(numbers)) for site in piece.sites]
+            sites.append(np.array(renumbered, np.int32)[outbox.sites[entries]])
+        columns = map(np.concatenate, (broadcast, targets, messages, sites))
+        return Sent(offsets_of(lengths), *columns), list(numbers)
+
+    def _new_edges(self, state: State, slots: Array, starts: Array, degrees: Array) -> EdgeLists:
+        edges = state.edges
+        if self._generation != edges.generation:
+            self._generation, self._given = edges.generation, np.zeros(0, np.int64)
+        self._given = grown(self._given, state.slots.count)
+        stamps = np.where(degrees > 0, starts + 2, 1)
+        new = np.flatnonzero(self._given[slots] != stamps)
+        self._given[slots[new]] = stamps[new]
+        positions = spans(starts[new], degrees[new])
+        ids = state.slots.ids
+        targets = edges.targets[positions]
+        return EdgeLists(
+            ids[slots[new]],
+            offsets_of(degrees[new]),
+            targets.astype(np.int64) if state.slots.dense else ids[targets],
+            edges.values[positions],
+        )
+
+
+def _segments(effects: Sequence[Effects], calls: Array, rows: Array) -> Iterator[_Segment]:
+    """In order. A call that raised is shown by what it attempted."""
+    bounds = calls.searchsorted([*(piece.first for piece in effects), np.iinfo(np.int32).max])
+    for piece, start, stop in zip(effects, bounds.tolist(), bounds[1:].tolist(), strict=False):
+        if piece.attempts:
+            for at in np.flatnonzero(np.isin(calls[start:stop], list(piece.attempts))) + start:
+                yield piece, calls[start:at], rows[start:at]
+                yield piece.attempts[int(calls[at])], calls[at : at + 1], rows[at : at + 1]
+                start = at + 1
+        if start < stop:
+            yield piece, calls[start:stop], rows[start:stop]
+
+
+def _spread(lengths: Array, rows: Array, count: int) -> Array:
+    """Offsets for `count` rows, of which all but `rows` are empty."""
+    all_lengths = np.zeros(count, np.int64)
+    all_lengths[rows] = lengths
+    return offsets_of(all_lengths)
+
+
+def _aggregated(segments: Sequence[_Segment], count: int) -> dict[str, Lists]:
+    by_name: defaultdict[str, list[Contributions]] = defaultdict(list)
+    for piece, calls, rows in segments:
+        for name, given in piece.contributions.items():
+            wanted = calls.astype(given.calls.dtype)  # or searchsorted would convert the long side
+            starts = given.calls.searchsorted(wanted)
+            lengths = given.calls.searchsorted(wanted, side="right") - starts
+            if lengths.any():
+                values = given.values[spans(starts, lengths)]
+                by_name[name].append(Contributions(np.repeat(rows, lengths), values))
+    aggregated = {}
+    for name in sorted(by_name):
+        rows, values = joined(by_name[name])
+        if values.dtype == object:
+            values = np.fromiter(map(unseal, values), object, len(values))
+        aggregated[name] = Lists(offsets_of(np.bincount(rows, minlength=count)), values)
+    return aggregated
+
+
+def _notes(
+    effects: Sequence[Effects], calls: Array, rows: Array, slots: Array, at_barrier: Notebook
+) -> dict[int, Notes]:
+    notes = {}
+    for piece in effects:
+        if piece.notes:
+            own = slice(*calls.searchsorted([piece.first, piece.stop]))
+            for call, row in zip(calls[own].tolist(), rows[own].tolist(), strict=True):
+                if call in piece.notes:
+                    notes[row] = piece.notes[call]
+    for row, slot in enumerate(slots.tolist() if at_barrier.notes else ()):
+        if later := at_barrier.notes.get(slot):
+            own_notes = notes.get(row, Notes())
+            notes[row] = replace(
+                own_notes,
+                failure=own_notes.failure or later.failure,
+                breaches=own_notes.breaches + later.breaches,
+            )
+    return notes
