@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,15 @@ from graft.runtime.arrays import Array, object_array
 from graft.runtime.graphs.building import Edges, blocks, number_ids
 from graft.runtime.graphs.graph import Graph, assemble
 from graft.runtime.graphs.ids import VertexId, id_array, weight_array
+
+
+class Parsed(NamedTuple):
+    """A block of edges. With `labels`, the sources and targets are indexes into those ids."""
+
+    sources: Array
+    targets: Array
+    weights: Array | None
+    labels: Array | None = None
 
 
 class Column:
@@ -84,8 +93,16 @@ class Collector:
     def add_edges(
         self, sources: Array, targets: Array, weights: Array | None = None, undirected: bool = False
     ) -> None:
+        self.add_parsed(Parsed(sources, targets, weights), undirected)
+
+    def add_parsed(self, parsed: Parsed, undirected: bool = False) -> None:
         before = self.num_edges
-        sources, targets = self._stored(sources, targets)
+        sources, targets, weights, labels = parsed
+        if labels is None:
+            sources, targets = self._stored(sources, targets)
+        else:
+            (codes,) = self._stored(labels)
+            sources, targets = codes[sources], codes[targets]
         self._sources.extend(sources)
         self._targets.extend(targets)
         if undirected:

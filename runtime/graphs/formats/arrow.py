@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from graft.runtime.arrays import Array, object_array
+from graft.runtime.graphs.collector import Parsed
 from graft.runtime.graphs.formats.layout import SPACES, Layout
 from graft.runtime.graphs.ids import MAX_ID_LENGTH
 
@@ -32,10 +33,8 @@ def from_numpy(numbers: Array) -> Any:
     return pa.Array.from_buffers(kind, len(numbers), [None, buffer])
 
 
-def parse_block(
-    text: str, layout: Layout, text_ids: bool
-) -> tuple[Array, Array, Array | None] | None:
-    """Sources, targets and weights, or None unless reading line by line would give the same."""
+def parse_block(text: str, layout: Layout, text_ids: bool) -> Parsed | None:
+    """The edges, or None unless reading line by line would give the same."""
     if layout.text_weights or layout.direction is not None:
         return None
     if ("#" in text or "%" in text) and (layout.separator == SPACES or _COMMENT.search(text)):
@@ -44,11 +43,12 @@ def parse_block(
     weight = weight if weight is not None and weight < layout.width else None
     try:
         cells = _cells(text, layout, [source, target] + ([] if weight is None else [weight]))
-        sources, targets = (
-            _text_ids(cells[column], layout) if text_ids else _integer_ids(cells[column])
-            for column in (source, target)
-        )
-        return sources, targets, None if weight is None else _weights(cells[weight])
+        weights = None if weight is None else _weights(cells[weight])
+        if not text_ids:
+            return Parsed(_integer_ids(cells[source]), _integer_ids(cells[target]), weights)
+        labels, codes = _text_ids(pa.concat_arrays([cells[source], cells[target]], _POOL), layout)
+        sources, targets = np.split(codes, 2)
+        return Parsed(sources, targets, weights, labels)
     except ValueError:  # pyarrow's ArrowInvalid is one
         return None
 
@@ -116,17 +116,21 @@ def _integer_ids(cells: Any) -> Array:
     return ids
 
 
-def _text_ids(cells: Any, layout: Layout) -> Array:
+def _text_ids(cells: Any, layout: Layout) -> tuple[Array, Array]:
     encoded = cells.dictionary_encode()
     distinct = encoded.dictionary.to_pylist()
     joined = "\0" + "\0".join(distinct) + "\0"
-    unclean = r"\s" if layout.separator == SPACES else r'\0[\s\0"]|\s\0'
-    if re.search(unclean, joined) or max(map(len, distinct)) > MAX_ID_LENGTH:
+    has_spaces = len(joined.split(None, 1)) > 1
+    if (
+        (has_spaces and (layout.separator == SPACES or distinct != list(map(str.strip, distinct))))
+        or "\0\0" in joined
+        or '\0"' in joined
+        or np.diff(_characters(encoded.dictionary)[0]).max() > MAX_ID_LENGTH
+    ):
         raise ValueError("an id needs a closer look")
     if layout.header and not set(layout.header).isdisjoint(distinct):
         raise ValueError("the header may be repeated")
-    ids: Array = object_array(distinct)[to_numpy(encoded.indices)]
-    return ids
+    return object_array(distinct), to_numpy(encoded.indices)
 
 
 def _weights(cells: Any) -> Array:
@@ -136,4 +140,6 @@ def _weights(cells: Any) -> Array:
         import pyarrow.compute as pc
 
         cells = pc.ascii_trim_whitespace(cells, memory_pool=_POOL)
-    return to_numpy(cells.cast(pa.int64() if whole else pa.float64(), memory_pool=_POOL))
+    weights = to_numpy(cells.cast(pa.int64() if whole else pa.float64(), memory_pool=_POOL))
+    short = np.diff(_characters(cells)[0]) == 2
+    return np.where(short, weights + 0, weights)  # -0 is an integer, and so has no sign

@@ -10,12 +10,11 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
-from graft.runtime.arrays import Array
 from graft.runtime.errors import GraftError
 from graft.runtime.graphs.cells import Batch, Numbers, is_content, is_number
-from graft.runtime.graphs.collector import Collector
+from graft.runtime.graphs.collector import Collector, Parsed
 from graft.runtime.graphs.formats.layout import Layout, detect, split
 from graft.runtime.graphs.ids import id_array, plain_id
 from graft.runtime.graphs.inputs import Input, shown
@@ -23,8 +22,7 @@ from graft.runtime.graphs.inputs import Input, shown
 EXTRAS_MARK = "# graft: "  # then JSON: what an edge list has no place for
 FAST_BLOCK_LENGTH = 1 << 17  # below this, importing pyarrow costs more than it saves
 _THREADS = 2
-
-Parsed = tuple[Array, Array, Array | None]
+_TEXT_ID_BLOCKS = 6  # parsed as one, since each distinct string of a block costs a look-up
 
 
 @dataclass
@@ -129,6 +127,8 @@ class _EdgeReader:
         """Blocks, joined where one ends inside a quoted cell."""
         blocks = self.file.blocks(self.layout.skip)
         for first, text in blocks:
+            if self.collector.text_ids:
+                text += "".join(more for _, more in islice(blocks, _TEXT_ID_BLOCKS - 1))
             for _ in range(8):
                 if '"' not in text or text.count('"') % 2 == 0:
                     break
@@ -142,7 +142,8 @@ class _EdgeReader:
             for block in chain(self._whole_rows(), [None]):
                 if block is not None:
                     ahead.append((*block, pool.submit(self._parse, block[1])))
-                while len(ahead) > (0 if block is None else _THREADS):
+                # The first block tells whether the ids are strings, so it goes alone.
+                while len(ahead) > (_THREADS if block and self.collector.num_edges else 0):
                     first, text, parsed = ahead.popleft()
                     yield first, text, parsed.result()
 
@@ -154,12 +155,12 @@ class _EdgeReader:
         return parse_block(text, self.layout, self.collector.text_ids)
 
     def _add_parsed(self, first: int, parsed: Parsed) -> None:
-        self.collector.add_edges(*parsed, undirected=self.undirected)
-        if parsed[2] is None:
+        self.collector.add_parsed(parsed, self.undirected)
+        if parsed.weights is None:
             self.first_unweighted = self.first_unweighted or first
         else:
             self.first_weighted = self.first_weighted or first
-            if parsed[2].dtype.kind == "f":
+            if parsed.weights.dtype.kind == "f":
                 self.numbers.saw_decimals()
 
     def _read_lines(self, first: int, text: str) -> None:

@@ -50,7 +50,10 @@ def split(line: str, separator: str, following: Iterator[str] | None = None) -> 
     if '"' not in line:
         cells = [cell.strip() for cell in line.split(separator)]
     else:
-        lines = (text + "\n" for text in chain([line.rstrip(" ")], following or ()))
+        if '" ' in line:  # the csv module refuses spaces after a closing quote
+            padded = rf'((?:^|(?<=[{separator}])) *"(?:[^"]|"")*+") *'
+            line = re.sub(padded, r"\1", line)
+        lines = (text + "\n" for text in chain([line], following or ()))
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         cells = [cell if f'"{cell}"' in line else cell.strip() for cell in next(rows)]
     while cells and not cells[-1]:
@@ -77,7 +80,7 @@ def detect(file: Input, collector: Collector, columns: Sequence[str] | None) -> 
         return Layout(SPACES)
     separator = _separator([line for _, line in lines[:200]], columns)
     rows = [(number, _split_leniently(line, separator)) for number, line in lines]
-    header, start = _header_and_start(rows, columns)
+    header, start = _header_and_start(rows, separator, columns)
     titles = rows[: start - (header is not None)]
     if titles:
         collector.note(
@@ -109,9 +112,11 @@ def _separator(lines: list[str], columns: Sequence[str] | None) -> str:
     def merit(separator: str) -> tuple[bool, int]:
         rows = [_split_leniently(line, separator) for line in lines]
         scores = sorted((len(cells) > 1) + _starts_with_numbers(cells) for cells in rows)
-        return any(_is_header(cells, columns) for cells in rows[:_MOST_TITLES]), scores[
-            len(scores) // 2
-        ]
+        has_header = any(
+            _is_header(cells, columns) and not _is_prose(cells, separator, len(rows[-1]))
+            for cells in rows[:_MOST_TITLES]
+        )
+        return has_header, scores[len(scores) // 2]
 
     best = max(_SEPARATORS, key=merit)
     if best == "\t" and all(
@@ -127,6 +132,11 @@ def _separator(lines: list[str], columns: Sequence[str] | None) -> str:
     return best
 
 
+def _is_prose(cells: list[str], separator: str, width: int) -> bool:
+    """Whether a line is a title such as "Roads from A to B", with more words than columns."""
+    return separator == SPACES and len(cells) > max(width, 3)
+
+
 def _starts_with_numbers(cells: list[str]) -> bool:
     return len(cells) > 1 and bool(is_number(cells[0]) and is_number(cells[1]))
 
@@ -139,7 +149,7 @@ def _is_header(cells: list[str], columns: Sequence[str] | None) -> bool:
 
 
 def _header_and_start(
-    rows: list[Row], columns: Sequence[str] | None
+    rows: list[Row], separator: str, columns: Sequence[str] | None
 ) -> tuple[list[str] | None, int]:
     """The header, if there is one, and the index of the first edge."""
 
@@ -154,8 +164,10 @@ def _header_and_start(
         start = next((i for i, cells in enumerate(top[:start]) if _has_number_id(cells)), start)
     # Of the lines above the edges the last is the header: a title may say "from" and "to" too.
     for index in reversed(range(min(start + 1, len(top)))):
-        if _is_header(top[index], columns) and not any(kinds(top[index])):
-            return top[index], index + 1
+        cells = top[index]
+        is_prose = _is_prose(cells, separator, len(pattern) or len(cells))
+        if _is_header(cells, columns) and not any(kinds(cells)) and not is_prose:
+            return cells, index + 1
     if not any(pattern) or start in (0, len(top)):
         return None, 0
     above = top[start - 1]
@@ -163,7 +175,8 @@ def _header_and_start(
         cell in cells for _, cells in rows[start:] for cell in above[:2] if cell
     ):
         return None, 0  # its words are ids, so it is an edge
-    if len(above) >= len(pattern) and not any(kinds(above)):
+    fits = len(above) >= len(pattern) and not _is_prose(above, separator, len(pattern))
+    if fits and not any(kinds(above)):
         return above, start
     return None, start if all(pattern[:2]) else 0
 

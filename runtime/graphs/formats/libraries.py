@@ -87,7 +87,8 @@ def read_graphml(file: Input, collector: Collector, columns: Sequence[str] | Non
         with warnings.catch_warnings(action="ignore"):  # about ports and untyped keys
             parsed = nx.parse_graphml(ElementTree.tostring(root), force_multigraph=True)
     except (ElementTree.ParseError, nx.NetworkXError, *_LIBRARY_ERRORS) as error:
-        raise file.error(f"not valid GraphML: {error}.") from error
+        unknown = "an unknown name or truth value, " if isinstance(error, KeyError) else ""
+        raise file.error(f"not valid GraphML: {unknown}{error}.") from error
     edges = [
         (source, target, parsed.graph.get("edge_default", {}) | data, undirected[key])
         for source, target, key, data in sorted(

@@ -117,9 +117,11 @@ def _read_arcs_fast(text: str, count: int, collector: Collector) -> bool:
     from graft.runtime.graphs.formats.arrow import parse_block
 
     parsed = parse_block(text, Layout(SPACES, Picked(1, 2, 3), width=4), text_ids=False)
-    if parsed is None or any(ends.min() < 1 or ends.max() > count for ends in parsed[:2]):
+    if parsed is None or any(
+        ends.min() < 1 or ends.max() > count for ends in (parsed.sources, parsed.targets)
+    ):
         return False
-    collector.add_edges(*parsed)
+    collector.add_parsed(parsed)
     return True
 
 

@@ -25,6 +25,7 @@ CLEAN = [(1, 2, 0.5), (2, 3, 1.25)]
         "1 2 0.5 # first\n2 3 1.25\n",
         "1;2;0,5\n;;\n2;3;1,25\n",
         "1 2 0,5\n2 3 1,25\n",
+        '"1" , "2" , "0.5" \n"2" , "3" , "1.25"\n',
         "1|2|0.5\n2|3|1.25\n",
         '"1","2","0,5"\n"2","3","1,25"\n',
         "Weight,TARGET,Source\n0.5,2,1\n1.25,3,2\n",
@@ -47,6 +48,8 @@ def test_forms_that_need_no_note(tmp_path, text):
     ("text", "expected", "note"),
     [
         ("Roads from A to B\n\nsource,target,weight\n1,2,0.5\n2,3,1.25\n", CLEAN, "as a title"),
+        ("Roads from A to B\n1,2,0.5\n2,3,1.25\n", CLEAN, "as a title"),
+        ("Roads from A to B\n1 2 0.5\n2 3 1.25\n", CLEAN, "as a title"),
         ("Road network 2024\n1 2 0.5\n2 3 1.25\n", CLEAN, "as a title"),
         ("von;nach;km\n1;2;0,5\n2;3;1,25\n", CLEAN, '"km" as the weight'),
         ("source,target,cost\n1,2,0.5\n2,3,1.25\n", CLEAN, '"cost" as the weight'),
@@ -182,7 +185,7 @@ def test_pyarrow_and_line_by_line_agree(tmp_path, separator, first_id, rows):
 def test_common_forms_take_the_fast_way(line):
     separator = next((mark for mark in ",;" if mark in line), " ")
     parsed = arrow.parse_block(line * 2, arrow.Layout(separator, width=3), text_ids=False)
-    assert [column.tolist() for column in parsed] == [[10, 10], [-2, -2], [3, 3]]
+    assert [column.tolist() for column in parsed[:3]] == [[10, 10], [-2, -2], [3, 3]]
 
 
 @settings(max_examples=200)
