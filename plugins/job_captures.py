@@ -1,0 +1,137 @@
+"""What Graft recorded of a job's calls, as read-only objects. Traces and sinks give these."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from graft.plugins.captures import _Record
+from graft.plugins.encoding import encode
+from graft.runtime.failures import Failure
+from graft.runtime.layouts import unseal
+from graft.runtime.mapreduce.watch import Call, Emitted, OutputBreach
+
+Convert = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Pair(_Record):
+    """A pair, and the line that yielded it."""
+
+    key: Any
+    value: Any
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class JobRaised(_Record):
+    """An exception. A hang has the type "Timeout", and a dead process the type "Crash"."""
+
+    type: str
+    message: str
+    traceback: str
+    file: str | None
+    line: int | None
+    during: str
+
+
+@dataclass(frozen=True)
+class OutputViolation(_Record):
+    """An output pair that broke a constraint or, with a `fault`, made it raise."""
+
+    constraint: str
+    key: Any
+    value: Any
+    file: str | None
+    line: int | None
+    fault: JobRaised | None = None
+
+
+@dataclass(frozen=True)
+class JobCapture(_Record):
+    """One call of a mapper, combiner or reducer. A mapper's `values` hold its one value."""
+
+    step: int
+    method: str
+    reasons: list[str]
+    input_file: str | None  # for a call of the first mapper
+    input_line: int | None
+    key: Any
+    values: list[Any]  # the first 10,000
+    num_values: int
+    emitted: list[Pair] | None  # the first 10,000; None if the call was not being followed
+    num_emitted: int
+    exception: JobRaised | None = None
+    violations: list[OutputViolation] = field(default_factory=list)
+    checker_faults: list[OutputViolation] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, call: Call) -> JobCapture:
+        file, line = call.record or (None, None)
+        return cls(
+            *(call.step, call.method, call.reasons, file, line),
+            *(unseal(call.key), list(map(unseal, call.values)), call.num_values),
+            None if call.emitted is None else list(map(_pair, call.emitted)),
+            call.num_emitted,
+            _raised(call.failure),
+            [_violation(breach) for breach in call.breaches if not breach.fault],
+            [_violation(breach) for breach in call.breaches if breach.fault],
+        )
+
+    def to_row(self) -> tuple[Any, ...]:
+        """The fields in order, with the job's values in the trace's encoding."""
+        return tuple(_converted(_fields(self), encode).values())
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any], decode: Convert) -> JobCapture:
+        data = _converted(row, decode)
+        if data["emitted"] is not None:
+            data["emitted"] = [Pair(**pair) for pair in data["emitted"]]
+        data["exception"] = data["exception"] and JobRaised(**data["exception"])
+        for name in ("violations", "checker_faults"):
+            data[name] = [
+                OutputViolation(**each | {"fault": each["fault"] and JobRaised(**each["fault"])})
+                for each in data[name]
+            ]
+        return cls(**data)
+
+
+_PAIR_LISTS = ("emitted", "violations", "checker_faults")
+
+
+def _fields(capture: JobCapture) -> dict[str, Any]:
+    """As plain dicts and lists. `asdict` would also take the job's own values apart."""
+    data = dict(vars(capture))
+    data["exception"] = capture.exception and asdict(capture.exception)
+    for name in _PAIR_LISTS:
+        data[name] = data[name] and [dict(vars(each)) for each in data[name]]
+    for each in data["checker_faults"]:
+        each["fault"] = asdict(each["fault"])
+    return data
+
+
+def _converted(data: Mapping[str, Any], convert: Convert) -> dict[str, Any]:
+    changed = {"key": convert(data["key"]), "values": list(map(convert, data["values"]))}
+    for name in _PAIR_LISTS:
+        changed[name] = data[name] and [
+            each | {"key": convert(each["key"]), "value": convert(each["value"])}
+            for each in data[name]
+        ]
+    return {**data, **changed}
+
+
+def _pair(pair: Emitted) -> Pair:
+    return Pair(unseal(pair.key), unseal(pair.value), *(pair.site or (None, None)))
+
+
+def _raised(failure: Failure | None) -> JobRaised | None:
+    if failure is None:
+        return None
+    place = failure.file, failure.line, failure.during
+    return JobRaised(failure.type, failure.message, failure.traceback, *place)
+
+
+def _violation(breach: OutputBreach) -> OutputViolation:
+    return OutputViolation(breach.check, **vars(_pair(breach.pair)), fault=_raised(breach.fault))

@@ -1,0 +1,117 @@
+"""A job's input as numbered lines, from which any subset can be read without holding it."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from graft.runtime.events import Site
+from graft.runtime.mapreduce.inputs import LineNumbers, Piece, Split, piece_blocks
+from graft.runtime.mapreduce.provenance import Lines
+from graft.runtime.mapreduce.shuffle import writing
+from graft.runtime.subsets import Subset
+
+_WORTH_COPYING = (
+    4  # A share of 1 in so many is copied out, so that candidates do not scan the rest.
+)
+
+
+class _Excerpt(NamedTuple):
+    split: Split
+    holds: Subset  # lines of the split that it stands in for
+
+
+class Corpus:
+    """Lines count from 0 through all the splits. A line always stays in its own map task.
+
+    The first `keep_header` lines of a file are no candidates: they come with any other line of it.
+    """
+
+    def __init__(self, splits: Sequence[Split], keep_header: int, scratch: Path) -> None:
+        self.splits, self._scratch = splits, scratch
+        self._numbers = LineNumbers(splits)
+        self._starts = [0, *itertools.accumulate(map(self._numbers.count, splits))]
+        self._excerpts = [self._original(number) for number in range(len(splits))]
+        firsts = [at for at, split in zip(self._starts, splits, strict=False) if split.start == 0]
+        self._files = list(itertools.pairwise([*firsts, self._starts[-1]]))
+        self._headers = [Subset.span(a, min(a + keep_header, b)) for a, b in self._files]
+        self._has_headers = keep_header > 0
+        self.size = self._starts[-1]
+        self.whole = Subset.span(0, self.size) - Subset.union(self._headers)
+
+    def _original(self, number: int) -> _Excerpt:
+        split = self.splits[number]
+        return _Excerpt(split, Subset.span(0, self._numbers.count(split)))
+
+    def subset(self, lines: Lines | None) -> Subset | None:
+        if lines is None:
+            return None
+        return self.whole & Subset.union(
+            own.window(0, self._starts[at + 1] - self._starts[at]).shifted(self._starts[at])
+            for at, own in lines.items()
+        )
+
+    def with_headers(self, candidate: Subset, *, only_first: bool = False) -> Subset:
+        if not self._has_headers:
+            return candidate
+        headers = [
+            header
+            for header, file in zip(self._headers, self._files, strict=True)
+            if candidate.window(*file)
+        ] or self._headers[:1]
+        return Subset.union([candidate, *headers[: 1 if only_first else None]])
+
+    def place(self, line: int) -> Site:
+        number = bisect.bisect_right(self._starts, line) - 1
+        split = self.splits[number]
+        return Site(split.name, self._numbers.first(split) + line - self._starts[number])
+
+    def _by_split(self, lines: Subset) -> Iterator[tuple[int, Subset]]:
+        for number, (start, stop) in enumerate(itertools.pairwise(self._starts)):
+            if own := lines.window(start, stop):
+                yield number, own
+
+    def focus(self, lines: Subset) -> None:
+        """Prepare for many reads of subsets of these lines."""
+        for number, own in self._by_split(lines):
+            piece = self._piece(number, own)
+            split, holds = self._excerpts[number]
+            if split.compression or len(own) * _WORTH_COPYING <= len(holds):
+                self._replace(number, _Excerpt(self.copied([piece]), own))
+
+    def pieces(self, lines: Subset) -> list[Piece]:
+        """A piece for each split that has any of the lines. With no line, one that is empty."""
+        pieces = list(itertools.starmap(self._piece, self._by_split(lines)))
+        return pieces or [Piece(self.splits[0], lines)]
+
+    def _piece(self, number: int, own: Subset) -> Piece:
+        if own - self._excerpts[number].holds:
+            self._replace(number, self._original(number))
+        split, holds = self._excerpts[number]
+        return Piece(split, holds.ranks_of(own))
+
+    def _replace(self, number: int, excerpt: _Excerpt) -> None:
+        old, self._excerpts[number] = self._excerpts[number].split, excerpt
+        if old != self.splits[number]:
+            os.remove(old.path)
+
+    def copied(self, pieces: Sequence[Piece]) -> Split:
+        """The pieces as one scratch file, which goes by the name of the first one's."""
+        descriptor, path = tempfile.mkstemp(dir=self._scratch)
+        os.close(descriptor)
+        with writing(path) as file:
+            file.writelines(joined(pieces))
+        return Split(pieces[0].split.name, path)
+
+
+def joined(pieces: Iterable[Piece]) -> Iterator[bytes]:
+    """The pieces' own bytes. A last line without an end gets one only if another line follows."""
+    is_open = False
+    for block in itertools.chain.from_iterable(map(piece_blocks, pieces)):
+        yield b"\n" + block if is_open else block
+        is_open = not block.endswith(b"\n")

@@ -1,0 +1,124 @@
+"""Minimizing a job's input, from the arguments to the files that are written."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from graft.instrument.job_run import (
+    Inputs,
+    as_paths,
+    job_settings,
+    launched,
+    lines_file,
+    require_other_file,
+    spec_json,
+)
+from graft.instrument.job_spec import JobSpec
+from graft.instrument.loading import sources_of
+from graft.plugins.job_debugging import JobDebugging
+from graft.reproducer.minimize.corpus import joined
+from graft.reproducer.minimize.jobs import Answer, JobMinimizer
+from graft.reproducer.minimize.results import MOST_LISTED, Minimized, Record
+from graft.reproducer.minimize.search import Strategy
+from graft.reproducer.minimize.trials import Ledger, uninterrupted
+from graft.runtime.errors import GraftError
+from graft.runtime.files import PathLike
+from graft.runtime.mapreduce.inputs import Piece, Split
+from graft.runtime.mapreduce.watch import JobWatch
+from graft.runtime.progress import Progress, silent
+
+
+def minimize_job(
+    job: Any,
+    inputs: Inputs,
+    debug: Any = None,
+    *,
+    output: PathLike | None = None,
+    test: PathLike | None = None,
+    strategy: Strategy = "auto",
+    keep_header: int = 0,
+    trace: PathLike | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Minimized:
+    """`options` are those of `run_job`: workers, timeout, reducers, split_size and encoding."""
+    spec, paths, settings = JobSpec.of(job), as_paths(inputs), job_settings(**options)
+    if keep_header < 0:
+        raise GraftError(f"--keep-header is {keep_header}. Give a number of lines.")
+    for path in (output, test):
+        require_other_file(path, [*paths, spec.origin.file or ""])
+    debugging, ledger = JobDebugging.of(debug), Ledger(progress)
+    described = spec_json(spec, paths, settings) | debugging.to_json()
+    with launched(spec, settings, JobWatch(debugging.watch.checks, keep_going=True)) as launch:
+        minimizer = JobMinimizer(launch, launch.splits(paths), keep_header, ledger)
+        interrupted = False
+        try:
+            minimizer.minimize(strategy)
+        except KeyboardInterrupt:
+            interrupted = True
+        with uninterrupted():
+            launch.pool.close()
+            answer = minimizer.answer()
+            result = Minimized(
+                *(minimizer.bug(answer.num_lines), answer.num_lines, minimizer.size, strategy),
+                *(ledger.rounds, list(ledger.other_bugs.values()), interrupted),
+                records=_records(answer, settings.encoding),
+            )
+            if output is not None:
+                _write(answer, Path(output), result)
+            if test is not None:
+                _write_test(answer, Path(test), spec, described, result)
+    if trace is not None:
+        result.write_trace(trace, described, sources_of(spec.cls))
+    return result
+
+
+def _lines(parts: Sequence[Split]) -> Iterator[bytes]:
+    for part in parts:
+        with open(part.path, "rb") as file:
+            yield from file
+
+
+def _records(answer: Answer, encoding: str) -> list[Record]:
+    lines = itertools.islice(_lines(answer.parts), MOST_LISTED)
+    return [
+        Record(*answer.place(rank), line.rstrip(b"\r\n").decode(encoding, "backslashreplace"))
+        for rank, line in enumerate(lines)
+    ]
+
+
+def _write(answer: Answer, output: Path, result: Minimized) -> None:
+    with lines_file(output) as file:
+        file.writelines(joined(map(Piece, answer.parts)))
+    result.output = output
+    if len(answer.parts) == 1:
+        return
+    folder = output.with_name(f"{output.name}.parts")
+    paths = [
+        folder / str(number) / os.path.basename(part.name)
+        for number, part in enumerate(answer.parts, 1)
+    ]
+    for path, part in zip(paths, answer.parts, strict=True):
+        with lines_file(path) as file:
+            file.writelines(_lines([part]))
+    result.notes.append(
+        "These lines fail only when they go to separate mappers. Give the job these files: "
+        + " ".join(map(str, paths))
+    )
+
+
+def _write_test(
+    answer: Answer, path: Path, spec: JobSpec, described: dict[str, Any], result: Minimized
+) -> None:
+    from graft.reproducer.job_tests import write_lines_test
+
+    if answer.num_lines > MOST_LISTED:
+        result.notes.append(f"No test was written: over {MOST_LISTED:,} lines are left.")
+        return
+    files = [(part.name, list(_lines([part]))) for part in answer.parts]
+    write_lines_test(path, spec, described, files, result.records, result.failure, answer.signature)
+    result.test = path

@@ -1,0 +1,89 @@
+"""What a minimization found, and its trace."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from graft.reproducer.minimize.trials import Bug, Round
+from graft.runtime.files import PathLike
+
+if TYPE_CHECKING:
+    from graft.runtime.graphs.graph import Graph
+
+MOST_LISTED = 10_000
+
+
+class Record(NamedTuple):
+    """A line that is left, and where it stood in the input. `text` is without its line end."""
+
+    file: str
+    line: int
+    text: str
+
+
+@dataclass
+class Minimized:
+    """`num_records` counts the lines or edges left. Unless `interrupted`, none can be removed."""
+
+    failure: Bug
+    num_records: int
+    original_records: int
+    strategy: str
+    rounds: Sequence[Round] = field(repr=False)
+    other_bugs: Sequence[Bug]
+    interrupted: bool
+    records: Sequence[Record] = ()  # of a job: the first 10,000
+    graph: Graph | None = None  # of a vertex program
+    output: Path | None = None
+    test: Path | None = None
+    trace: Path | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def executions(self) -> int:
+        return len(self.rounds)
+
+    @property
+    def records_processed(self) -> int:
+        return sum(each.records for each in self.rounds)
+
+    def to_json(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"records": [each._asdict() for each in self.records]}
+        if self.graph is not None:
+            found = {"num_vertices": self.graph.num_vertices}
+        paths = {"output": self.output, "test": self.test, "trace": self.trace}
+        return {
+            "num_records": self.num_records,
+            "executions": self.executions,
+            "records_processed": self.records_processed,
+            "original_records": self.original_records,
+            "unit": "line" if self.graph is None else "edge",
+            "strategy": self.strategy,
+            "interrupted": self.interrupted,
+            "seconds": sum(each.seconds for each in self.rounds),
+            "failure": asdict(self.failure),
+            "other_bugs": list(map(asdict, self.other_bugs)),
+            "notes": self.notes,
+            **found,
+            **{name: path and str(path) for name, path in paths.items()},
+        }
+
+    def write_trace(
+        self, folder: PathLike, spec: Mapping[str, Any], sources: Mapping[str, str]
+    ) -> None:
+        """The table "rounds" has a row an execution. The summary is `to_json`."""
+        from graft.plugins.trace.store import StoreWriter
+
+        self.trace = Path(folder)
+        counts = ("candidates", "failed", "passed", "unresolved", "records", "smallest")
+        columns: dict[str, Any] = {
+            **dict.fromkeys(counts, "int"),
+            "seconds": "float",
+            "unit": "text",
+        }
+        writer = StoreWriter(folder, "minimize", spec, sources, {"rounds": columns})
+        writer.append({"rounds": list(map(astuple, self.rounds))})
+        writer.close("interrupted" if self.interrupted else "finished", self.to_json())

@@ -1,0 +1,267 @@
+"""One launch of a job, over one input or over several subsets of it at once.
+
+Every task, and every run in the shuffle, carries the *taint* of the subset that it works for. The
+shuffle partitions by taint before key, so equal keys of two subsets never meet, and the job's
+own code never sees a taint. A plain run is an execution with one subset.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import random
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from graft.runtime.errors import GraftError
+from graft.runtime.events import Site
+from graft.runtime.files import PathLike
+from graft.runtime.mapreduce.autopsy import lost_call
+from graft.runtime.mapreduce.hosting import Recipe
+from graft.runtime.mapreduce.inputs import (
+    LineNumbers,
+    Piece,
+    Split,
+    input_files,
+    require_lines,
+    splits_of,
+)
+from graft.runtime.mapreduce.pool import Lost, Pool
+from graft.runtime.mapreduce.pulse import MAIN
+from graft.runtime.mapreduce.recorder import recorded_calls
+from graft.runtime.mapreduce.scratch import scratch_folder
+from graft.runtime.mapreduce.tasks import INIT_POSITION, Task, TaskResult
+from graft.runtime.mapreduce.watch import FATAL, Call, Signature
+from graft.runtime.progress import Progress, silent
+
+_Input = Piece | Sequence[str]
+
+
+@dataclass
+class Outcome:
+    """What became of one subset. It is the same for any number of workers."""
+
+    calls: list[Call] = field(default_factory=list)
+    counts: Counter[Signature] = field(default_factory=Counter)  # also of those past the cap
+    counters: Counter[tuple[str, str]] = field(default_factory=Counter)
+    num_records: int = 0
+    num_outputs: int = 0
+    capped: bool = False
+    output: list[str] = field(default_factory=list)  # files, which last as long as the `Launcher`
+    tasks: dict[int, Task] = field(default_factory=dict)
+
+    @property
+    def fatal(self) -> Call | None:
+        """The first call that raised, hung or crashed."""
+        return next((call for call in self.calls if call.failure), None)
+
+
+@contextmanager
+def launcher(recipe: Recipe) -> Iterator[Launcher]:
+    with ExitStack() as stack:
+        scratch = stack.enter_context(scratch_folder())
+        yield Launcher(recipe, scratch, stack.enter_context(closing(Pool(recipe, scratch))))
+
+
+class Launcher:
+    """A job, a pool of workers and a scratch folder, for any number of executions."""
+
+    def __init__(self, recipe: Recipe, scratch: Path, pool: Pool) -> None:
+        self.settings, self.watch = recipe.settings, recipe.watch
+        self.scratch, self.pool = scratch, pool
+        self.plan = recipe.plan(str(scratch))
+        self._folders: list[Path] = []
+
+    def splits(self, inputs: Sequence[PathLike]) -> list[Split]:
+        files = input_files(inputs, self._new_folder())
+        if self.plan.whole_files:
+            return files
+        for file in files:
+            require_lines(file)
+        return [split for file in files for split in splits_of(file, self.settings.split_size)]
+
+    def run(
+        self,
+        splits: Sequence[Split],
+        *,
+        traced: bool = False,
+        wanted: bool = True,
+        progress: Progress = silent,
+    ) -> Outcome:
+        """A plain run. If `traced`, `provenance` can follow a call back to its records."""
+        execution = _Execution(self, self._new_folder(), splits, traced, wanted, progress)
+        return execution.run([[Piece(split) for split in splits]])[0]
+
+    def run_subsets(
+        self, subsets: Sequence[Sequence[Piece]], progress: Progress = silent
+    ) -> list[Outcome]:
+        """Each subset stops at its first exception, hang or crash, and the others go on."""
+        with self.discarding():
+            return _Execution(self, self._new_folder(), None, False, False, progress).run(subsets)
+
+    @contextmanager
+    def discarding(self, files: Sequence[Split] = ()) -> Iterator[None]:
+        """Afterwards, remove these scratch files and all that was written by runs in the block."""
+        before = len(self._folders)
+        yield
+        for folder in self._folders[before:]:
+            shutil.rmtree(folder)
+        del self._folders[before:]
+        for file in files:
+            os.remove(file.path)
+
+    def _new_folder(self) -> Path:
+        self._folders.append(self.scratch / str(len(self._folders)))
+        self._folders[-1].mkdir()
+        return self._folders[-1]
+
+
+class _Execution:
+    def __init__(
+        self,
+        launcher: Launcher,
+        folder: Path,
+        splits: Sequence[Split] | None,  # of a plain run
+        traced: bool,
+        wanted: bool,
+        progress: Progress,
+    ) -> None:
+        self._launcher, self._plan, self._folder = launcher, launcher.plan, str(folder)
+        self._traced, self._wanted, self._progress = traced, wanted, progress
+        self._lines = LineNumbers(splits or ())
+        self._is_plain = splits is not None
+        self._keep_going = self._is_plain and launcher.watch.keep_going
+        self._chosen = self._random_records(splits) if splits else {}
+        self._room = launcher.watch.max_captures if self._is_plain else 0
+        self._numbers = itertools.count()
+
+    def _random_records(self, splits: Sequence[Split]) -> dict[int, frozenset[int]]:
+        watch = self._launcher.watch
+        if not watch.random_records or self._plan.whole_files:
+            return {}
+        starts = [0, *itertools.accumulate(map(self._lines.count, splits))]
+        count = min(watch.random_records, starts[-1])
+        chosen = random.Random(watch.seed).sample(range(starts[-1]), count)
+        return {
+            number: frozenset(line - start for line in chosen if start <= line < stop)
+            for number, (start, stop) in enumerate(itertools.pairwise(starts))
+        }
+
+    def run(self, subsets: Sequence[Sequence[Piece]]) -> list[Outcome]:
+        outcomes = [Outcome() for _ in subsets]
+        inputs: dict[int, Sequence[_Input]] = dict(enumerate(subsets))
+        for stage in range(len(self._plan.stages)):
+            answers, inputs = self._run_stage(stage, inputs), {}
+            for taint, finished in answers.items():
+                for task, answer in finished:
+                    self._collect(outcomes[taint], task, answer)
+                results = [answer for _, answer in finished if isinstance(answer, TaskResult)]
+                if outcomes[taint].fatal:
+                    continue
+                if stage + 1 < len(self._plan.stages):
+                    inputs[taint] = self._shuffled(stage + 1, results)
+                else:
+                    outcomes[taint].output = [path for each in results for _, path in each.files]
+                    outcomes[taint].num_outputs = sum(each.num_outputs for each in results)
+        return outcomes
+
+    def _run_stage(
+        self, number: int, inputs: dict[int, Sequence[_Input]]
+    ) -> dict[int, list[tuple[Task, TaskResult | Lost]]]:
+        """Each subset's answers in order, up to the one that ends it."""
+        stage = self._plan.stages[number]
+        activity = f"Running the {stage.phase}s"
+        if self._plan.stages[-1].step > 1:
+            activity += f" of step {stage.step}"
+        total = sum(map(len, inputs.values()))
+        last: dict[int, int] = {}  # by taint, the partition that ended it
+        answers: list[tuple[Task, TaskResult | Lost]] = []
+        room = self._room
+
+        def tasks() -> Iterator[Task]:
+            for taint, sources in inputs.items():
+                for partition, source in enumerate(sources):
+                    chosen = (
+                        self._chosen.get(partition, frozenset()) if number == 0 else frozenset()
+                    )
+                    yield Task(
+                        *(next(self._numbers), taint, number, partition, source, self._folder),
+                        *(self._traced, self._wanted, self._keep_going, max(room, 0), chosen),
+                    )
+
+        def is_needed(task: Task) -> bool:
+            return task.partition <= last.get(task.taint, task.partition)
+
+        def tick() -> None:
+            self._progress(activity, len(answers), total)
+
+        for task, answer in self._launcher.pool.run(tasks(), is_needed, tick):
+            answers.append((task, answer))
+            room -= answer.num_recorded if isinstance(answer, TaskResult) else 0
+            if self._ends_its_subset(answer):
+                last[task.taint] = task.partition
+        by_taint = defaultdict(list)
+        for task, answer in sorted(answers, key=lambda pair: pair[0].number):
+            if is_needed(task):
+                by_taint[task.taint].append((task, answer))
+        return by_taint
+
+    def _ends_its_subset(self, answer: TaskResult | Lost) -> bool:
+        if isinstance(answer, Lost) or answer.undecodable:
+            return True
+        return not self._keep_going and any(each.kind in FATAL for each in answer.counts)
+
+    def _collect(self, outcome: Outcome, task: Task, answer: TaskResult | Lost) -> None:
+        calls: Iterable[Call] = recorded_calls(f"{task.prefix}-calls")
+        if isinstance(answer, Lost):
+            calls = [*calls, lost_call(self._plan, self._launcher.settings, task, answer)]
+            answer = TaskResult(
+                num_calls=answer.position + 1 if answer.part == MAIN else 0,
+                counts=Counter(signature for call in calls for signature in call.signatures),
+            )
+        if answer.undecodable:
+            position, cause = answer.undecodable
+            file, line = self._record(task, position)
+            raise GraftError(f"{file}, line {line}: {cause}. Name the encoding with --encoding.")
+        for call in calls:
+            self._keep(outcome, task, call)
+        outcome.counts.update(answer.counts)
+        outcome.counters.update(answer.counters)
+        outcome.capped |= answer.capped
+        outcome.num_records += answer.num_calls if task.stage == 0 else 0
+        if self._traced:
+            outcome.tasks[task.number] = task
+        elif not isinstance(task.source, Piece):
+            for run in task.source:
+                os.remove(run)
+
+    def _keep(self, outcome: Outcome, task: Task, call: Call) -> None:
+        is_first = any(signature not in outcome.counts for signature in call.signatures)
+        outcome.counts.update(dict.fromkeys(call.signatures, 0))
+        if not is_first and self._room <= 0:
+            outcome.capped = True
+            return
+        self._room -= 1
+        is_line = task.stage == 0 and call.position < INIT_POSITION and not self._plan.whole_files
+        if is_line and self._is_plain:
+            call.record = self._record(task, call.position)
+        outcome.calls.append(call)
+
+    def _record(self, task: Task, position: int) -> Site:
+        assert isinstance(task.source, Piece)
+        return Site(task.source.split.name, self._lines.first(task.source.split) + position)
+
+    def _shuffled(self, reader: int, results: Sequence[TaskResult]) -> Sequence[_Input]:
+        """The inputs of the next stage's tasks. There is always one, for `_init` and `_final`."""
+        phase = self._plan.stages[reader].phase
+        if phase == "combiner":
+            return [[path for _, path in result.files] for result in results]
+        files = [file for result in results for file in result.files]
+        if phase == "mapper":
+            return [[path] for _, path in files] or [[]]
+        partitions = range(self._launcher.settings.reducers)
+        return [[path for home, path in files if home == partition] for partition in partitions]

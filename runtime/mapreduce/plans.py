@@ -1,0 +1,99 @@
+"""A job of either kind, flattened into the stages that tasks run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from graft.runtime.errors import GraftError
+from graft.runtime.mapreduce.job import PARTS, MapReduce, Pairs, Step
+from graft.runtime.mapreduce.protocols import (
+    Codec,
+    Native,
+    ReadLine,
+    WriteLine,
+    read_json_line,
+    write_json_line,
+)
+
+Phase = Literal["mapper", "combiner", "reducer"]
+PHASES: tuple[Phase, ...] = ("mapper", "combiner", "reducer")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One phase of one step. `codec` is for what it is given, unless that is the job's input."""
+
+    step: int  # from 1
+    phase: Phase
+    init: Callable[[], Pairs] | None
+    function: Callable[[Any, Any], Pairs]
+    final: Callable[[], Pairs] | None
+    codec: Codec
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    stages: list[Stage]
+    counters: Counter[tuple[str, str]]  # what the job has counted in this process
+    sort_values: bool
+    read_input: ReadLine | None = None  # None: the key is None, and the value is the line's text
+    write_output: WriteLine = write_json_line
+    read_output: ReadLine = read_json_line
+    whole_files: bool = False  # the first mapper takes a file's path and name, not its lines
+    folder: str | None = None  # to work in
+
+
+def plan_of(job: Any, scratch: str | None = None) -> Plan:
+    """Takes the job over. The files that an mrjob job asks for are linked under `scratch`."""
+    if not isinstance(job, MapReduce):
+        from graft.runtime.mapreduce.mrjobs import mrjob_plan
+
+        return mrjob_plan(job, scratch)
+    job._counters = Counter()
+    stages = list(stages_of(job, lambda step, phase: Native()))
+    return Plan(stages, job._counters, bool(job.SORT_VALUES))
+
+
+def stages_of(job: Any, codec_for: Callable[[int, Phase], Codec]) -> Iterator[Stage]:
+    steps = list(job.steps())
+    if not steps:
+        raise GraftError(
+            f"{type(job).__name__} does nothing. Give it a mapper, a reducer or steps."
+        )
+    for number, step in enumerate(steps, 1):
+        parts = _parts(job, step)
+        phases = {name.partition("_")[0] for name in parts}
+        if number == 1 or "combiner" in phases:
+            phases.add("mapper")
+        for phase in filter(phases.__contains__, PHASES):
+            function = parts.get(phase, _same_pair if phase == "mapper" else _same_pairs)
+            init, final = parts.get(f"{phase}_init"), parts.get(f"{phase}_final")
+            yield Stage(number, phase, init, function, final, codec_for(number, phase))
+
+
+def _parts(job: Any, step: Any) -> dict[str, Any]:
+    if isinstance(step, Step):
+        given = vars(step)
+    elif hasattr(step, "has_explicit_mapper"):  # mrjob's MRStep, which fills in what is left out
+        explicit = [phase for phase in PHASES if getattr(step, f"has_explicit_{phase}")]
+        given = {name: step[name] for name in PARTS if name.partition("_")[0] in explicit}
+        given["mapper"] = step["mapper_raw"] or given.get("mapper")
+    else:
+        raise GraftError(
+            f"{type(job).__name__}.steps() holds a {type(step).__name__}, which Graft cannot run. "
+            "Use graft.Step or MRStep."
+        )
+    return {name: part for name, part in given.items() if part is not None}
+
+
+def _same_pair(key: Any, value: Any) -> Pairs:
+    yield key, value
+
+
+def _same_pairs(key: Any, values: Any) -> Pairs:
+    for value in values:
+        yield key, value

@@ -1,0 +1,143 @@
+"""Worker processes that run tasks, and the clock that ends a call which hangs."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import signal
+import time
+from collections.abc import Callable, Iterable, Iterator
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import NamedTuple
+
+from graft.runtime.errors import WorkerDied
+from graft.runtime.mapreduce import hosting
+from graft.runtime.mapreduce.hosting import Ended, Host, Recipe
+from graft.runtime.mapreduce.pulse import OURS, PART, PAUSED, PID, POSITION, STACK_SIGNAL, Pulse
+from graft.runtime.mapreduce.tasks import Task, TaskResult
+from graft.runtime.processes import Worker, available_cores, describe_exit
+
+_POLL_SECONDS = 0.05
+_STACK_SECONDS = 0.5
+_KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
+
+
+class Lost(NamedTuple):
+    """A task that hung or crashed, and where it was."""
+
+    ended: Ended
+    part: int
+    position: int
+    stack: list[tuple[str, int, str]]
+
+
+class _Slot:
+    """A worker, and the task that it is running."""
+
+    def __init__(self, recipe: Recipe, scratch: Path, number: int) -> None:
+        self.pulse = Pulse(str(scratch / f"pulse-{number}"))
+        self._forks = hosting.CAN_FORK
+        self._host = functools.partial(Host, recipe, str(scratch), self.pulse.path, self._forks)
+        self._timeout = recipe.settings.timeout
+        self.worker: Worker | None = None
+
+    def start(self, task: Task) -> None:
+        self.pulse.reset()
+        self.task, self._hung = task, False
+        self._call, self._spent, self._polled = (OURS, 0), 0.0, time.monotonic()
+        self.worker = self.worker or Worker(self._host)
+        self.worker.send(task)
+
+    def watch_clock(self) -> None:
+        cells, now = self.pulse.cells, time.monotonic()
+        call = cells[PART], cells[POSITION]
+        if call != self._call or call[0] == OURS:
+            self._call, self._spent = call, 0.0
+        elif not cells[PAUSED]:  # A long gap means that we were stopped, and the task with us.
+            self._spent += min(now - self._polled, 10 * _POLL_SECONDS)
+        self._polled = now
+        if self._timeout and self._spent >= self._timeout and not self._hung:
+            self._hung = True
+            if STACK_SIGNAL:
+                self._signal(STACK_SIGNAL)
+                while not self.pulse.stack() and time.monotonic() < now + _STACK_SECONDS:
+                    time.sleep(0.005)
+                time.sleep(0.005)  # for the outer frames
+            self.kill_task()
+
+    def kill_task(self) -> None:
+        self._signal(_KILL)
+
+    def _signal(self, number: int) -> None:
+        if pid := self.pulse.cells[PID]:
+            with contextlib.suppress(OSError):
+                os.kill(pid, number)
+
+    def answer(self) -> TaskResult | Lost:
+        assert self.worker is not None
+        try:
+            answer: TaskResult | Ended = self.worker.receive()
+        except WorkerDied:
+            if self._forks:  # Then it was not the task that died.
+                raise
+            answer = Ended(self.worker.process.exitcode)
+        cells = self.pulse.cells
+        cells[PID] = 0
+        if not self._forks:
+            self.close()
+        if isinstance(answer, TaskResult):
+            return answer
+        return Lost(
+            Ended(answer.code, self._hung), cells[PART], cells[POSITION], self.pulse.stack()
+        )
+
+    def close(self) -> None:
+        self.kill_task()
+        self.pulse.reset()
+        if self.worker is not None:
+            self.worker.close()
+            self.worker = None
+
+
+class Pool:
+    """Workers start when there is work for them, and serve one execution after another."""
+
+    def __init__(self, recipe: Recipe, scratch: Path) -> None:
+        count = recipe.settings.workers or available_cores()
+        self._slots = [_Slot(recipe, scratch, number) for number in range(count)]
+
+    def run(
+        self, tasks: Iterable[Task], is_needed: Callable[[Task], bool], tick: Callable[[], None]
+    ) -> Iterator[tuple[Task, TaskResult | Lost]]:
+        """Answers as they come. A task that is no longer needed is dropped, even if it has begun."""
+        waiting = filter(is_needed, tasks)
+        idle, busy = self._slots[::-1], {}
+        while True:
+            while idle and (task := next(waiting, None)):
+                slot = idle.pop()
+                slot.start(task)
+                assert slot.worker is not None
+                busy[slot.worker.connection] = slot
+            if not busy:
+                return
+            for connection in wait(list(busy), _POLL_SECONDS):
+                slot = busy.pop(connection)  # type: ignore[arg-type]
+                idle.append(slot)
+                answer = slot.answer()
+                if is_needed(slot.task):
+                    yield slot.task, _blamed_on_the_job(answer)
+            for slot in busy.values():
+                slot.watch_clock() if is_needed(slot.task) else slot.kill_task()
+            tick()
+
+    def close(self) -> None:
+        for slot in self._slots:
+            slot.close()
+
+
+def _blamed_on_the_job(answer: TaskResult | Lost) -> TaskResult | Lost:
+    if isinstance(answer, Lost) and answer.part == OURS:
+        raise WorkerDied(f"A task's process {describe_exit(answer.ended.code)}.")
+    return answer

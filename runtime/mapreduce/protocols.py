@@ -1,0 +1,194 @@
+"""How pairs travel from one task to the next.
+
+A pair is packed when it is yielded, so later changes to it are not seen. Its key becomes a
+*token*, which can be hashed and sorted, and its value is *stored*. An *entry* is a token with
+some of its stored values and, in a traced run, the origin of each.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import operator
+import pickle
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from json.encoder import encode_basestring_ascii
+from typing import Any
+
+import cloudpickle
+
+from graft.runtime.layouts import seal, unseal
+
+Entry = tuple[Any, list[Any], list[int] | None]
+ReadLine = Callable[[bytes], tuple[Any, Any]]
+WriteLine = Callable[[Any, Any], bytes]
+
+
+class Codec(ABC):
+    identity: Callable[[Entry], Any] = operator.itemgetter(0)  # equal for the entries of one key
+
+    @abstractmethod
+    def pack(self, key: Any, value: Any) -> tuple[Any, Any]:
+        """The token and the stored value."""
+
+    @abstractmethod
+    def key(self, entry: Entry) -> Any: ...
+
+    @abstractmethod
+    def value(self, stored: Any) -> Any:
+        """A fresh copy each time."""
+
+    @abstractmethod
+    def rank(self, stored: Any) -> Any:
+        """What a job with SORT_VALUES sorts by."""
+
+    def partitioned_by(self, token: Any) -> Any:
+        return token
+
+
+_NONE, _BOOL, _NUMBER, _NAN, _STR, _BYTES, _TUPLE, _LIST, _DICT, _SET, _FROZENSET, _OTHER = range(
+    12
+)
+_ATOM_TAGS = {str: _STR, int: _NUMBER, bytes: _BYTES, bool: _BOOL}
+_COLLECTIONS = {_TUPLE: tuple, _LIST: list, _DICT: dict, _SET: set, _FROZENSET: frozenset}
+_COLLECTION_TAGS = {kind: tag for tag, kind in _COLLECTIONS.items()}
+
+
+def _frozen(key: Any) -> tuple[Any, ...]:
+    """A token that sorts as the key does, and also against keys of other types."""
+    kind = type(key)
+    if kind in _ATOM_TAGS:
+        return _ATOM_TAGS[kind], key
+    if key is None:
+        return _NONE, None
+    if kind is float:
+        return (_NAN, None) if math.isnan(key) else (_NUMBER, key, "float")
+    if kind in _COLLECTION_TAGS:
+        items = map(_frozen, key.items() if kind is dict else key)
+        return _COLLECTION_TAGS[kind], tuple(items if kind in (tuple, list) else sorted(items))
+    if kind.__module__ == "numpy" and key.ndim == 0:
+        return _frozen(key.item())
+    stream = io.BytesIO()
+    pickler = cloudpickle.Pickler(stream)
+    pickler.fast = not _is_local(kind)  # Without the memo, equal keys have equal pickles.
+    pickler.dump(key)
+    fields = _frozen(tuple(key)) if isinstance(key, tuple) else ()
+    return _OTHER, kind.__qualname__, fields, stream.getvalue()
+
+
+def _is_local(kind: type) -> bool:
+    return kind.__module__ == "__main__" or "<locals>" in kind.__qualname__
+
+
+def _thawed(token: tuple[Any, ...]) -> Any:
+    tag = token[0]
+    if tag in _COLLECTIONS:
+        return _COLLECTIONS[tag](map(_thawed, token[1]))
+    if tag == _OTHER:
+        return pickle.loads(token[3])
+    return math.nan if tag == _NAN else token[1]
+
+
+class Native(Codec):
+    """A `graft.MapReduce` job's: whatever pickles comes back as it was."""
+
+    value = staticmethod(unseal)
+
+    def pack(self, key: Any, value: Any) -> tuple[Any, Any]:
+        return (
+            (_STR, key) if type(key) is str else _frozen(key),
+            value if type(value) is int else seal(value),
+        )
+
+    def key(self, entry: Entry) -> Any:
+        return _thawed(entry[0])
+
+    def rank(self, stored: Any) -> Any:
+        return _frozen(unseal(stored))
+
+
+_JSON_ATOMS = frozenset({str, int, float, bool, type(None)})
+
+
+class Json(Codec):
+    """mrjob's default protocol, less the round trips that would change nothing."""
+
+    def pack(self, key: Any, value: Any) -> tuple[Any, Any]:
+        return (
+            encode_basestring_ascii(key) if type(key) is str else json.dumps(key),
+            value if type(value) in _JSON_ATOMS else json.dumps(value).encode(),
+        )
+
+    def key(self, entry: Entry) -> Any:
+        return json.loads(entry[0])
+
+    def value(self, stored: Any) -> Any:
+        return json.loads(stored.decode()) if type(stored) is bytes else stored
+
+    def rank(self, stored: Any) -> Any:
+        return stored if type(stored) is bytes else json.dumps(stored).encode()
+
+
+class Lines(Codec):
+    """Any other protocol of mrjob's. Lines sort by their first field and group by decoded key."""
+
+    def __init__(self, read: ReadLine, write: WriteLine) -> None:
+        self._read, self._write = read, write
+        self.identity = self.key
+
+    def pack(self, key: Any, value: Any) -> tuple[Any, Any]:
+        line = self._write(key, value)
+        return line.partition(b"\t")[0], line
+
+    def key(self, entry: Entry) -> Any:
+        return self._read(entry[1][0].rstrip(b"\r\n"))[0]
+
+    def value(self, stored: Any) -> Any:
+        return self._read(stored.rstrip(b"\r\n"))[1]
+
+    def rank(self, stored: Any) -> Any:
+        return stored
+
+
+class SortedValues(Codec):
+    """A secondary sort: the value's rank is part of the token, but not of the key."""
+
+    def __init__(self, inner: Codec) -> None:
+        self._inner = inner
+        self.identity = lambda entry: inner.identity((entry[0][0], entry[1], None))
+
+    def pack(self, key: Any, value: Any) -> tuple[Any, Any]:
+        token, stored = self._inner.pack(key, value)
+        return (token, self._inner.rank(stored)), stored
+
+    def key(self, entry: Entry) -> Any:
+        return self._inner.key((entry[0][0], entry[1], None))
+
+    def value(self, stored: Any) -> Any:
+        return self._inner.value(stored)
+
+    def rank(self, stored: Any) -> Any:
+        return self._inner.rank(stored)
+
+    def partitioned_by(self, token: Any) -> Any:
+        return token[0]
+
+
+def _plain(value: Any) -> Any:
+    if type(value).__module__ == "numpy":
+        return value.tolist()
+    raise TypeError(f"a job's output is JSON, which cannot hold a {type(value).__name__}")
+
+
+_to_json = json.JSONEncoder(default=_plain).encode
+
+
+def write_json_line(key: Any, value: Any) -> bytes:
+    return f"{_to_json(key)}\t{value if type(value) is int else _to_json(value)}".encode()
+
+
+def read_json_line(line: bytes) -> tuple[Any, Any]:
+    key, _, value = line.decode().partition("\t")
+    return json.loads(key), json.loads(value)

@@ -1,0 +1,174 @@
+"""Follows a task's calls: what they yield, what they raise, and which checks they break."""
+
+from __future__ import annotations
+
+import pickle
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator
+from types import FrameType, TracebackType
+from typing import Any
+
+from graft.runtime.events import Site
+from graft.runtime.failures import Failure
+from graft.runtime.layouts import seal
+from graft.runtime.mapreduce.job import Pairs
+from graft.runtime.mapreduce.shuffle import writing
+from graft.runtime.mapreduce.sources import MOST_VALUES, Given
+from graft.runtime.mapreduce.watch import (
+    Call,
+    Emitted,
+    JobWatch,
+    Kind,
+    OutputBreach,
+    Signature,
+    key_names,
+)
+
+_MOST_EXCEPTIONS = 1000  # captured in one task; the rest are counted
+
+
+class Recorder:
+    """Appends each recorded call to a file at once, so that a later crash loses none."""
+
+    def __init__(
+        self, path: str, task: int, step: int, watch: JobWatch, chosen: frozenset[int]
+    ) -> None:
+        self._path, self._task, self._step = path, task, step
+        self._watch, self._chosen = watch, chosen
+        self._signatures: dict[object, Signature] = {}
+        self._emitted: list[Emitted] | None = None
+        self._num_emitted = 0
+        self._breaches: list[OutputBreach] = []
+        self._key_chosen = False
+        self.following = bool(watch.checks or watch.keys or watch.all_calls or chosen)
+        self.counts: Counter[Signature] = Counter()
+        self.num_recorded = 0
+        self.capped = False
+
+    def follow(self, function: Callable[..., Pairs], key: Any, pairs: Pairs) -> Iterator[Any]:
+        """The same pairs. Each is checked once it is safely in the sink."""
+        self._emitted, keys = [], self._watch.keys
+        self._key_chosen = bool(keys and key is not None and keys & key_names(key))
+        for key, value in pairs or ():
+            yield key, value
+            pair = Emitted(_sealed(key), _sealed(value), _site(function, pairs))
+            self._num_emitted += 1
+            if self._num_emitted <= MOST_VALUES:
+                self._emitted.append(pair)
+            if keys and keys & key_names(key):
+                self._key_chosen = True
+            for name, holds in self._watch.checks:
+                try:
+                    if not holds(key, value):
+                        self._breach(OutputBreach(name, pair))
+                except (Exception, SystemExit) as error:
+                    self._breach(OutputBreach(name, pair, Failure.of(error, "output check")))
+
+    def _breach(self, breach: OutputBreach) -> None:
+        signature = self._signature_of(breach)
+        self.counts[signature] += 1
+        if len(self._breaches) < MOST_VALUES or self.counts[signature] == 1:
+            self._breaches.append(breach)
+
+    def _signature_of(self, breach: OutputBreach) -> Signature:
+        kind: Kind = "checker_fault" if breach.fault else "violation"
+        file, line = breach.pair.site or (None, None)
+        return Signature(kind, self._step, breach.check, file, line)
+
+    def finish(
+        self, method: str, position: int, given: Callable[[], Given], error: BaseException | None
+    ) -> None:
+        """Record the call that has just ended, if there is a reason to."""
+        signatures = list(map(self._signature_of, self._breaches))
+        if error is not None:
+            signatures.append(self._count(error, method))
+        reasons = [*dict.fromkeys(each.kind for each in signatures), *self._why_chosen(position)]
+        if reasons and self._admits(signatures):
+            call = described(Call(self._step, method, self._task, position, reasons), given())
+            call.emitted, call.num_emitted = self._emitted, self._num_emitted
+            call.breaches, call.signatures = self._breaches, signatures
+            call.failure = None if error is None else Failure.of(error, method)
+            with writing(self._path, "ab") as file:
+                pickle.dump(call, file, pickle.HIGHEST_PROTOCOL)
+        self._emitted, self._num_emitted, self._breaches, self._key_chosen = None, 0, [], False
+
+    def _why_chosen(self, position: int) -> Iterator[str]:
+        if self._key_chosen:
+            yield "key"
+        if position in self._chosen:
+            yield "random"
+        if self._watch.all_calls:
+            yield "all"
+
+    def _count(self, error: BaseException, method: str) -> Signature:
+        """A job may raise on every line, so each path to an exception is described only once."""
+        frames = traceback.walk_tb(error.__traceback__)
+        path = (type(error), *((frame.f_code, line) for frame, line in frames))
+        if path not in self._signatures:
+            failure = Failure.of(error, method)
+            place = failure.file, failure.line
+            self._signatures[path] = Signature("exception", self._step, failure.type, *place)
+        self.counts[self._signatures[path]] += 1
+        return self._signatures[path]
+
+    def _admits(self, signatures: list[Signature]) -> bool:
+        is_first = any(self.counts[each] <= signatures.count(each) for each in set(signatures))
+        is_flood = any(
+            each.kind == "exception" and self.counts[each] > _MOST_EXCEPTIONS for each in signatures
+        )
+        if is_first or (self.num_recorded < self._watch.max_captures and not is_flood):
+            self.num_recorded += 1
+            return True
+        self.capped = True
+        return False
+
+
+def described(call: Call, given: Given) -> Call:
+    call.key, call.values = _sealed(given.key), list(map(_sealed, given.values))
+    call.num_values, call.consumed = given.num_values, given.consumed
+    return call
+
+
+def recorded_calls(path: str) -> Iterator[Call]:
+    try:
+        with open(path, "rb") as file:
+            while True:
+                yield pickle.load(file)
+    except (FileNotFoundError, EOFError, pickle.UnpicklingError):  # torn, if the task was killed
+        return
+
+
+def _sealed(value: Any) -> Any:
+    try:
+        return seal(value)
+    except Exception:
+        return f"<a {type(value).__name__} that cannot be stored>"
+
+
+def _yielding(pairs: object) -> FrameType | None:
+    """The frame that is suspended at a `yield`, which is how a pair's line is known for free."""
+    frame = None
+    while (inner := getattr(pairs, "gi_frame", None)) is not None:
+        frame, pairs = inner, getattr(pairs, "gi_yieldfrom", None)
+    return frame
+
+
+def _site(function: Callable[..., Pairs], pairs: Pairs) -> Site | None:
+    if frame := _yielding(pairs):
+        code, line = frame.f_code, frame.f_lineno
+    elif hasattr(function, "__code__"):  # It returned its pairs.
+        code, line = function.__code__, function.__code__.co_firstlineno
+    else:
+        return None
+    return Site(code.co_filename, line)
+
+
+def placed(error: BaseException, pairs: Pairs) -> BaseException:
+    """An error in taking or packing a pair, with the `yield` that gave it put in its traceback."""
+    if frame := _yielding(pairs):
+        error.add_note("The pair yielded here is not a key and a value that can be passed on.")
+        error.__traceback__ = TracebackType(
+            error.__traceback__, frame, frame.f_lasti, frame.f_lineno
+        )
+    return error

@@ -1,0 +1,128 @@
+"""Where a task's pairs go: into the shuffle, on to another mapper, or into the job's output."""
+
+from __future__ import annotations
+
+import operator
+import pickle
+import zlib
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from typing import Any
+
+from graft.runtime.mapreduce.protocols import Codec, Entry, WriteLine
+from graft.runtime.mapreduce.pulse import Pulse
+from graft.runtime.mapreduce.shuffle import write_run, writing
+
+SPILL_SIZE = 24 << 20
+_SAMPLE = 64  # One pair in so many is weighed.
+_PAIR_OVERHEAD = 80
+
+
+class Sink(ABC):
+    """Holds pairs in memory, and writes them out whenever they pass `spill_size` bytes."""
+
+    def __init__(self, prefix: str, spill_size: int, pulse: Pulse) -> None:
+        self.files: list[tuple[int, str]] = []  # each with its partition
+        self._prefix, self._spill_size, self._pulse = prefix, spill_size, pulse
+        self.num_outputs = 0
+        self._held = 0
+        self._unweighed = _SAMPLE
+
+    @abstractmethod
+    def emit(self, key: Any, value: Any, origin: int) -> None: ...
+
+    @abstractmethod
+    def spill(self) -> None: ...
+
+    def _weigh(self, sample: object) -> None:
+        self._unweighed = _SAMPLE
+        self._held += _SAMPLE * (_PAIR_OVERHEAD + len(pickle.dumps(sample)))
+        if self._held >= self._spill_size:
+            with self._pulse.paused():
+                self.spill()
+            self._held = 0
+
+    def _new_file(self, partition: int = 0) -> str:
+        self.files.append((partition, f"{self._prefix}-{len(self.files)}"))
+        return self.files[-1][1]
+
+
+class ShuffleSink(Sink):
+    """Groups by key. Each spill is a sorted run for each partition."""
+
+    def __init__(self, codec: Codec, traced: bool, partitions: int, *sink: Any) -> None:
+        super().__init__(*sink)
+        self._codec, self._pack, self._partitions = codec, codec.pack, partitions
+        self._values: defaultdict[Any, list[Any]] = defaultdict(list)
+        self._origins: defaultdict[Any, list[int]] | None = defaultdict(list) if traced else None
+
+    def emit(self, key: Any, value: Any, origin: int) -> None:
+        token, stored = self._pack(key, value)
+        self._values[token].append(stored)
+        if self._origins is not None:
+            self._origins[token].append(origin)
+        self._unweighed -= 1
+        if not self._unweighed:
+            self._weigh((token, stored))
+
+    def spill(self) -> None:
+        origins = self._origins or {}
+        entries = [(token, values, origins.get(token)) for token, values in self._values.items()]
+        entries.sort(key=operator.itemgetter(0))
+        for partition, share in self._partitioned(entries).items():
+            write_run(self._new_file(partition), share)
+        self._values.clear()
+        origins.clear()
+
+    def _partitioned(self, entries: list[Entry]) -> dict[int, list[Entry]]:
+        if self._partitions == 1:
+            return {0: entries} if entries else {}
+        shares = defaultdict(list)
+        for entry in entries:
+            label = ascii(self._codec.partitioned_by(entry[0])).encode()
+            shares[zlib.crc32(label) % self._partitions].append(entry)
+        return shares
+
+
+class SequenceSink(Sink):
+    """Keeps the order. Each spill is the input of one map task."""
+
+    def __init__(self, codec: Codec, traced: bool, *sink: Any) -> None:
+        super().__init__(*sink)
+        self._pack, self._traced = codec.pack, traced
+        self._entries: list[Entry] = []
+
+    def emit(self, key: Any, value: Any, origin: int) -> None:
+        token, stored = self._pack(key, value)
+        self._entries.append((token, [stored], [origin] if self._traced else None))
+        self._unweighed -= 1
+        if not self._unweighed:
+            self._weigh((token, stored))
+
+    def spill(self) -> None:
+        if self._entries:
+            write_run(self._new_file(), self._entries)
+            self._entries.clear()
+
+
+class OutputSink(Sink):
+    """Lines of the job's output. They are made even if not kept, since making one can fail."""
+
+    def __init__(self, write: WriteLine, keep: bool, *sink: Any) -> None:
+        super().__init__(*sink)
+        self._write, self._keep = write, keep
+        self._lines: list[bytes] = []
+
+    def emit(self, key: Any, value: Any, origin: int) -> None:
+        line = self._write(key, value) + b"\n"
+        self._lines.append(line)
+        self._unweighed -= 1
+        if not self._unweighed:
+            self._weigh(line)
+
+    def spill(self) -> None:
+        if self._keep and self._lines:
+            with writing(self._new_file()) as file:
+                file.writelines(self._lines)
+        self.num_outputs += len(self._lines)
+        self._lines.clear()

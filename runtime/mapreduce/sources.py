@@ -1,0 +1,149 @@
+"""What a task calls its function with: lines, pairs, or keys with their values."""
+
+from __future__ import annotations
+
+import codecs
+import itertools
+import operator
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from graft.runtime.mapreduce.inputs import Piece, piece_blocks
+from graft.runtime.mapreduce.protocols import Codec, Entry, ReadLine
+from graft.runtime.mapreduce.shuffle import merged, read_run
+
+MOST_VALUES = 10_000  # of one key, and pairs of one call, that a capture keeps
+ValueOrder = Literal["reversed", "shuffled"]
+
+
+class Given(NamedTuple):
+    """The arguments of a call, as they were before it. A mapper has one value."""
+
+    key: Any = None
+    values: Sequence[Any] = ()
+    num_values: int = 0
+    consumed: int = 0  # how many values the call had taken
+
+
+class Undecodable(Exception):
+    """The arguments are the line's position in the task's input, and the cause."""
+
+
+class Source(ABC):
+    """Yields an item for each call. `arguments` opens one, unless it is None: then it is open."""
+
+    arguments: Callable[[Any], tuple[Any, Any]] | None = None
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Any]: ...
+
+    def given(self, item: Any) -> Given:
+        """Describes the latest item, once its call is over."""
+        try:
+            key, value = self.arguments(item) if self.arguments else item
+        except Exception:  # The protocol's failure is the one being described.
+            key, value = None, item
+        return Given(key, [value], 1, 1)
+
+
+class TextLines(Source):
+    def __init__(self, piece: Piece, encoding: str) -> None:
+        self._piece, self._encoding = piece, encoding
+
+    def __iter__(self) -> Iterator[Any]:
+        return zip(itertools.repeat(None), itertools.chain.from_iterable(self._blocks()))
+
+    def _blocks(self) -> Iterator[list[str]]:
+        seen = 0
+        for block in piece_blocks(self._piece):
+            block = block if seen else block.removeprefix(codecs.BOM_UTF8)
+            try:
+                text = block.decode(self._encoding)
+            except UnicodeDecodeError as error:
+                position = seen + block.count(b"\n", 0, error.start)
+                cause = f"the byte 0x{block[error.start]:02x} is not {self._encoding} text"
+                raise Undecodable(position, cause) from None
+            lines = text.removesuffix("\n").split("\n")
+            seen += len(lines)
+            yield [line.rstrip("\r") for line in lines] if "\r" in text else lines
+
+
+class ProtocolLines(Source):
+    def __init__(self, piece: Piece, read: ReadLine) -> None:
+        self._piece, self.arguments = piece, read
+
+    def __iter__(self) -> Iterator[Any]:
+        for block in piece_blocks(self._piece):
+            lines = block.removesuffix(b"\n").split(b"\n")
+            yield from [line.rstrip(b"\r") for line in lines] if b"\r" in block else lines
+
+
+class Items(Source):
+    def __init__(self, items: Sequence[tuple[Any, Any]]) -> None:
+        self._items = items
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items)
+
+
+class EarlierPairs(Source):
+    def __init__(self, runs: Sequence[str], codec: Codec) -> None:
+        self._runs = runs
+        self.arguments = lambda entry: (codec.key(entry), codec.value(entry[1][0]))
+
+    def __iter__(self) -> Iterator[Entry]:
+        return itertools.chain.from_iterable(map(read_run, self._runs))
+
+
+class Groups(Source):
+    """A key's values stream from disk. Only the first `MOST_VALUES` are held, for a capture."""
+
+    def __init__(self, runs: Sequence[str], codec: Codec, order: ValueOrder | None = None) -> None:
+        self._runs, self._codec, self._order = runs, codec, order
+        self.arguments = self._open
+        self._first: list[Entry] = []
+        self._count = 0
+        self._unread: Iterator[Any] = iter(())
+        self._chunks: Iterator[Iterator[Any]] = iter(())
+
+    def __iter__(self) -> Iterator[tuple[Any, Iterator[Entry]]]:
+        return itertools.groupby(merged(self._runs), self._codec.identity)
+
+    def _open(self, item: tuple[Any, Iterator[Entry]]) -> tuple[Any, Any]:
+        entries = self._reordered(item[1]) if self._order else item[1]
+        entry = next(entries)
+        self._first, self._count = [entry], len(entry[1])
+        self._unread = iter(entry[1])
+        self._chunks = self._read(entries)
+        return self._codec.key(entry), itertools.chain.from_iterable(self._chunks)
+
+    def _read(self, entries: Iterator[Entry]) -> Iterator[Iterator[Any]]:
+        yield map(self._codec.value, self._unread)
+        for entry in entries:
+            if self._count < MOST_VALUES:
+                self._first.append(entry)
+            self._count += len(entry[1])
+            self._unread = iter(entry[1])
+            yield map(self._codec.value, self._unread)
+
+    def _reordered(self, entries: Iterator[Entry]) -> Iterator[Entry]:
+        token, values, _ = next(entries)
+        values = [*values, *(value for entry in entries for value in entry[1])]
+        if self._order == "reversed":
+            values.reverse()
+        else:
+            random.Random(len(values)).shuffle(values)
+        return iter([(token, values, None)])
+
+    def given(self, item: Any) -> Given:
+        consumed = self._count - operator.length_hint(self._unread)
+        for _ in self._chunks:
+            pass
+        stored = [value for entry in self._first for value in entry[1]][:MOST_VALUES]
+        try:
+            key, values = self._codec.key(self._first[0]), list(map(self._codec.value, stored))
+        except Exception:  # as in `Source.given`
+            key, values = self._first[0][0], stored
+        return Given(key, values, self._count, consumed)

@@ -1,0 +1,86 @@
+"""What to record of a job's calls, and the records. `plugins` decides the first."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from graft.runtime.events import Site
+from graft.runtime.failures import Failure
+
+Kind = Literal["exception", "hang", "crash", "violation", "checker_fault"]
+FATAL: tuple[Kind, ...] = ("exception", "hang", "crash")
+
+
+class OutputCheck(NamedTuple):
+    name: str
+    holds: Callable[[Any, Any], Any]
+
+
+@dataclass(frozen=True)
+class JobWatch:
+    """With the defaults, only the first exception is recorded."""
+
+    checks: tuple[OutputCheck, ...] = ()
+    keys: frozenset[str] = frozenset()  # as `key_names` spells them
+    random_records: int = 0
+    seed: int = 0
+    all_calls: bool = False
+    max_captures: int = 0  # The first failure of each signature is kept regardless.
+    keep_going: bool = False  # After an exception, the stage's other calls still run.
+
+
+class Signature(NamedTuple):
+    """What two failures share when they are the same failure."""
+
+    kind: Kind
+    step: int
+    name: str  # of the exception's type, the signal, the check, or the method that hung
+    file: str | None
+    line: int | None  # None for a hang, which may be caught on any line of its loop
+
+
+class Emitted(NamedTuple):
+    key: Any
+    value: Any
+    site: Site | None
+
+
+class OutputBreach(NamedTuple):
+    """A check that did not hold of a pair or, if `fault` is set, that raised."""
+
+    check: str
+    pair: Emitted
+    fault: Failure | None = None
+
+
+@dataclass
+class Call:
+    """One recorded call. Keys and values are sealed."""
+
+    step: int
+    method: str  # "mapper", "reducer_final" and so on
+    task: int
+    position: int  # among the task's calls
+    reasons: list[str]
+    key: Any = None
+    values: Sequence[Any] = ()
+    num_values: int = 0
+    consumed: int = 0
+    emitted: Sequence[Emitted] | None = None  # None if nobody was watching
+    num_emitted: int = 0
+    failure: Failure | None = None
+    breaches: Sequence[OutputBreach] = ()
+    signatures: list[Signature] = field(default_factory=list)  # each breach's, then the failure's
+    record: Site | None = None  # the input file and line, for a call of the first mapper
+
+
+def key_names(key: Any) -> set[str]:
+    """The ways in which a user may type a key: as Python prints it, or as the output has it."""
+    from graft.runtime.mapreduce.protocols import write_json_line
+
+    try:
+        return {str(key), write_json_line(key, 0).decode().partition("\t")[0]}
+    except (TypeError, ValueError):
+        return {str(key)}
