@@ -125,3 +125,8 @@ def read_lists(array: Arrow) -> tuple[Array, Arrow]:
 
 def take(array: Arrow, rows: Array) -> Arrow:
     return pc.take(array, numbers(rows))
+
+
+def among(array: Arrow, wanted: Sequence[str]) -> Array:
+    """Which texts of `array` are one of `wanted`."""
+    return read_numbers(pc.is_in(array, texts(wanted).view(array.type)))

@@ -7,7 +7,9 @@ once for all the supersteps in the part.
 from __future__ import annotations
 
 import collections
+import contextlib
 import itertools
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -23,6 +25,8 @@ from graft.runtime.arrays import Array, offsets_of
 from graft.runtime.events import Calls
 from graft.runtime.layouts import Layout, Layouts, unseal
 
+_SCALARS = frozenset({int, float, bool, type(None)})
+_strict_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 _contiguous = np.ascontiguousarray
 _BOOL, _INT16, _INT32, _INT64, _FLOAT64 = map(np.dtype, ("?", "i2", "i4", "i8", "f8"))
 
@@ -94,8 +98,12 @@ def _ids(array: Array) -> Any:
 def _values(column: Array, layout: Layout) -> Any:
     if layout.flat:
         return _contiguous(column, layout.dtype)
+    items = column.tolist()
+    if items and _SCALARS.issuperset(map(type, items)):
+        with contextlib.suppress(ValueError):  # NaN, infinity or a huge integer needs a tag.
+            return _strict_json(items)[1:-1].split(",")
     texts, last, text = [], object(), ""
-    for stored in column.tolist():
+    for stored in items:
         if stored is not last:  # One message is often sent, and received, many times over.
             last, text = stored, dumps(unseal(stored))
         texts.append(text)

@@ -6,7 +6,6 @@ field it matches any part of a record. A decimal number matches the floats that 
 
 from __future__ import annotations
 
-import contextlib
 import decimal
 import math
 import operator
@@ -93,6 +92,11 @@ def search(trace: Trace, captures: Captures, typed: str, where: Where = "any") -
     return captures.among(rows[found])
 
 
+def prepare(trace: Trace) -> None:
+    """Load now what the first search would have to wait for."""
+    search(trace, trace.captures, "0")
+
+
 def _over(trace: Trace, table: str, rows: Array, test: Callable[[Part], Array]) -> Array:
     """The test's result for each of `rows`. Only the parts that hold one are read."""
     size = trace.store.starts(table)[-1]
@@ -117,7 +121,7 @@ def _ids(array: Arrow, typed: str) -> Array:
     spellings = [typed, typed.strip("'\"")]
     if array.type == pa.large_binary():
         spellings += list(map(arrow.json_text, spellings))
-    return arrow.read_numbers(pc.is_in(array, arrow.texts(spellings).view(array.type)))
+    return arrow.among(array, spellings)
 
 
 def _column(part: Part, column: str, form: Form, query: Query) -> Array:
@@ -162,7 +166,7 @@ def _flat(form: Form, array: Arrow, query: Query) -> Array:
         return nothing | ((word == "none") == (query.sign == "="))
     names = [name for name in form["members"] if name.lower() == word]
     names = names or [name for name in form["members"] if word in name.lower()]
-    return arrow.read_numbers(pc.is_in(array, arrow.texts(names))) ^ (query.sign == "!=")
+    return arrow.among(array, names) ^ (query.sign == "!=")
 
 
 def _numbers(numbers: Array, query: Query) -> Array:
@@ -187,6 +191,8 @@ def _numbers(numbers: Array, query: Query) -> Array:
 
 def _json(texts: Arrow, query: Query, kept: Callable[[str, Callable[[], Array]], Array]) -> Array:
     """Values that have no declared shape are matched in their JSON text."""
+    if len(plain := kept("plain", lambda: _plain_numbers(texts))):
+        return _numbers(plain, query) & (not query.fields)
     key = f'"{re.escape(query.fields[-1])}":' if query.fields else ""
     if query.number is None:
         if query.sign in _OPERATORS:
@@ -205,13 +211,16 @@ def _matching(texts: Arrow, pattern: str) -> Array:
     return arrow.read_numbers(pc.match_substring_regex(texts, pattern))
 
 
+def _plain_numbers(texts: Arrow) -> Array:
+    """The values, if every one is a plain number. Otherwise nothing."""
+    try:
+        return arrow.read_numbers(texts.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return np.zeros(0)
+
+
 def _extracted(texts: Arrow, key: str) -> Array:
     """The number that each value is, or has under `key`; and whether it has one."""
-    numbers = None
-    if not key:
-        with contextlib.suppress(pa.ArrowInvalid):  # Far quicker, where all are plain numbers.
-            numbers = texts.cast(pa.float64())
-    if numbers is None:
-        (digits,) = pc.extract_regex(texts, (key or "^") + _JSON_NUMBER).flatten()
-        numbers = digits.cast(pa.float64())
+    (digits,) = pc.extract_regex(texts, (key or "^") + _JSON_NUMBER).flatten()
+    numbers = digits.cast(pa.float64())
     return np.stack([arrow.read_numbers(numbers), arrow.read_numbers(numbers.is_valid())])

@@ -1,0 +1,151 @@
+"""The Dash app. The page sends its state, and gets back a *screen*: all that it should show."""
+
+from __future__ import annotations
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import dash
+import dash_ag_grid
+import dash_cytoscape
+import flask
+from dash import Input, Output, dcc, html
+
+from graft.plugins.trace import phrases
+from graft.runtime.errors import GraftError
+from graft.viewer import actions
+from graft.viewer.graph_screen import GraphScreen, Screen
+from graft.viewer.job_screen import job_screen, minimization_screen
+from graft.viewer.library import Library
+from graft.viewer.rendering import render
+from graft.viewer.sketch import PREMADE
+from graft.viewer.state import State
+
+_POLL_MILLISECONDS = 1000
+
+
+def build_app(library: Library) -> dash.Dash:
+    app = dash.Dash(
+        __name__,
+        assets_folder=str(Path(__file__).with_name("assets")),
+        index_string=render("page", premade=PREMADE),
+        title="Graft",
+        update_title="",
+    )
+    app.layout = _layout()
+    reading = threading.Lock()  # Traces keep what they load, and requests come on many threads.
+
+    def show(given: dict[str, Any] | None, _: Any) -> Any:
+        if given is None:
+            return dash.no_update
+        with reading:
+            return screen_of(library, State.parse(given)) | {"serial": given.get("serial")}
+
+    def poll(_: Any, run: str | None, seen: str | None) -> Any:
+        stamp = library.stamp(run)
+        return dash.no_update if stamp == seen else stamp
+
+    app.callback(Output("screen", "data"), Input("state", "data"), Input("stamp", "data"))(show)
+    app.callback(
+        Output("stamp", "data"),
+        Input("clock", "n_intervals"),
+        dash.State("watched", "data"),
+        dash.State("stamp", "data"),
+        prevent_initial_call=True,
+    )(poll)
+    app.clientside_callback(dash.ClientsideFunction("graft", "paint"), Input("screen", "data"))
+
+    @app.server.post("/actions/<name>")  # type: ignore[untyped-decorator]
+    def act(name: str) -> Any:
+        request = flask.request.get_json()
+        try:
+            with reading:
+                state = State.parse(request.get("state", {}))
+                folder = library.folders().get(state.run or "")
+            return actions.perform(name, folder, state, request)
+        except GraftError as error:
+            return {"error": str(error)}
+
+    return app
+
+
+def screen_of(library: Library, state: State) -> Screen:
+    state.run = state.run or library.default()
+    screen: Screen = {"kind": "none", "panes": {}}
+    try:
+        if state.run is None:
+            screen["panes"]["page"] = render("no_runs")
+        else:
+            screen = _run_screen(library, state)
+    except GraftError as error:
+        screen["panes"]["page"] = render(
+            "explanation", title="This trace cannot be shown", text=error
+        )
+    screen["panes"]["runs"] = render("runs", labels=library.labels(), current=state.run)
+    return screen | {"state": state.to_json()}
+
+
+def _run_screen(library: Library, state: State) -> Screen:
+    run = library.run(state.run)
+    store = run.store
+    screen: Screen
+    if run.trace is None:
+        screen = (
+            job_screen(store, state) if store.kind == "job" else minimization_screen(store, state)
+        )
+    elif run.trace.supersteps:
+        screen = GraphScreen(run.trace, run.places, state).screen() | {"kind": "graph"}
+        run.prepare()
+    else:
+        text = (
+            "It will appear here as soon as it has."
+            if store.status == "running"
+            else "The run ended before that, so there is nothing to step through."
+        )
+        page = render("explanation", title="No superstep has finished", text=text)
+        screen = {"kind": "none", "panes": {"page": page}}
+    return screen | {
+        "title": phrases.title(store.spec),
+        "program": phrases.program_name(store.spec) if run.trace else None,
+        "caveat": phrases.caveat(store),
+    }
+
+
+def _layout() -> html.Div:
+    """Only the components. The rest of the page is in templates/page.html."""
+    canvas = {
+        "layout": {"name": "preset", "fit": False},
+        "autoRefreshLayout": False,
+        "wheelSensitivity": None,
+        "style": {"height": "100%"},
+    }
+    return html.Div(
+        [
+            html.Div(dash_cytoscape.Cytoscape(id="graph", **canvas), className="canvas on-graph"),
+            html.Div(dash_cytoscape.Cytoscape(id="editor", **canvas), className="canvas on-build"),
+            html.Div(_grid(), className="rows on-table"),
+            *(dcc.Store(id=name) for name in ("state", "screen", "stamp", "watched")),
+            dcc.Interval(id="clock", interval=_POLL_MILLISECONDS),
+        ]
+    )
+
+
+def _grid() -> dash_ag_grid.AgGrid:
+    fixed = {"flex": 0, "minWidth": 60}
+    return dash_ag_grid.AgGrid(
+        id="grid",
+        columnDefs=[
+            {"field": "vertex", "width": 96, "cellClass": "strong", **fixed},
+            {"field": "superstep", "headerName": "Step", "width": 62, **fixed},
+            {"field": "status", "width": 96, **fixed},
+            {"field": "value", "flex": 4},
+            {"field": "edges", "headerName": "Edges to"},
+            {"field": "incoming", "headerName": "Received"},
+            {"field": "outgoing", "headerName": "Sent"},
+        ],
+        defaultColDef={"flex": 3, "sortable": False, "cellDataType": False},
+        rowData=[],
+        dashGridOptions={"animateRows": False, "suppressMovableColumns": True, "rowHeight": 30},
+        style={"height": "100%"},
+    )

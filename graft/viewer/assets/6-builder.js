@@ -1,0 +1,153 @@
+// Offline mode: a small graph, or one vertex, made by hand. Ids and values are text as typed.
+"use strict";
+
+(async () => {
+  const { byId } = graft;
+  const SAVED = "graft-built-graph";
+  let graph = JSON.parse(sessionStorage.getItem(SAVED)) ?? { vertices: [], edges: [], undirected: false };
+  let selected = null; // one of graph.vertices or graph.edges
+
+  graft.painters.push(({ program, state }) => {
+    byId("program").placeholder = program ? `${program}, from this run; or file.py:Class` : "file.py:Class";
+    byId("from-capture").disabled = !state.vertex;
+  });
+
+  const cy = await graft.canvas("editor");
+  const vertexOf = (id) => graph.vertices.find((vertex) => vertex.id === id);
+  const clipped = (text) => (text.length > 24 ? `${text.slice(0, 23)}…` : text);
+  const counted = (count, one, many) => `${count} ${count === 1 ? one : many}`;
+
+  function draw(note = "") {
+    const nodes = graph.vertices.map((vertex) => {
+      const lines = [vertex.id, vertex.value].filter(Boolean).map(clipped);
+      const width = Math.max(48, 20 + 7.4 * Math.max(...lines.map((line) => line.length)));
+      const data = { id: `v${vertex.id}`, kind: "captured", label: lines.join("\n"), width, height: 44 };
+      return { data: { ...data, item: () => vertex }, position: vertex.position };
+    });
+    const edges = graph.edges.map((edge, at) => ({
+      data: {
+        id: JSON.stringify([at, edge.source, edge.target]),
+        source: `v${edge.source}`,
+        target: `v${edge.target}`,
+        label: clipped(edge.value),
+        both: graph.undirected,
+        item: () => edge,
+      },
+    }));
+    graft.showElements(cy, [...nodes, ...edges]);
+    cy.elements().forEach((element) => void element.toggleClass("chosen", element.data("item")() === selected));
+    const form = byId("selection");
+    form.hidden = !selected;
+    if (selected) {
+      const name = "id" in selected ? `vertex ${selected.id}` : `edge ${selected.source} → ${selected.target}`;
+      form.querySelector("span").textContent = `Value of ${name}`;
+      form.elements.value.value = selected.value;
+    }
+    byId("undirected").checked = graph.undirected;
+    const size = `${counted(nodes.length, "vertex", "vertices")}, ${counted(edges.length, "edge", "edges")}.`;
+    byId("build-note").textContent = `${size} ${note}`;
+    sessionStorage.setItem(SAVED, JSON.stringify(graph));
+  }
+
+  function unusedId() {
+    let id = 0;
+    while (vertexOf(String(id))) id++;
+    return String(id);
+  }
+
+  function freePosition() {
+    for (let turn = 0; ; turn++) {
+      const [angle, radius] = [turn * 2.4, 80 * Math.sqrt(turn)];
+      const [x, y] = [1.3 * radius * Math.cos(angle), radius * Math.sin(angle)];
+      if (graph.vertices.every(({ position }) => Math.hypot(position.x - x, position.y - y) > 110)) return { x, y };
+    }
+  }
+
+  function addVertex(id, value = "", position = freePosition()) {
+    graph.vertices.push((selected = { id, value, position }));
+  }
+
+  function addEdge(source, target, value = "") {
+    for (const id of [source, target]) if (!vertexOf(id)) addVertex(id);
+    graph.edges.push((selected = { source, target, value }));
+  }
+
+  function replace(other, note) {
+    [graph, selected] = [other, null];
+    draw(note);
+    graft.fit(cy);
+  }
+
+  const request = () => ({ program: byId("program").value.trim(), graph });
+
+  Object.assign(graft.commands, {
+    addVertex(form, { id, value }) {
+      if (vertexOf(id.trim())) return draw(`There is already a vertex ${id}.`);
+      addVertex(id.trim() || unusedId(), value.trim());
+      form.reset();
+      draw();
+      graft.fit(cy);
+    },
+    addEdge(form, { source, target, value }) {
+      if (!source.trim() || !target.trim()) return draw("An edge needs both of its ends.");
+      addEdge(source.trim(), target.trim(), value.trim());
+      form.reset();
+      form.elements.source.focus();
+      draw();
+      graft.fit(cy);
+    },
+    setValue(_, { value }) {
+      selected.value = value.trim();
+      draw();
+    },
+    deleteSelected() {
+      const gone = (edge) => edge === selected || [edge.source, edge.target].includes(selected?.id);
+      graph.edges = graph.edges.filter((edge) => !gone(edge));
+      graph.vertices = graph.vertices.filter((vertex) => vertex !== selected);
+      selected = null;
+      draw();
+    },
+    clearGraph: () => replace({ vertices: [], edges: [], undirected: graph.undirected }),
+    fitEditor: () => graft.fit(cy),
+    showForm(chosen) {
+      for (const tab of chosen.parentElement.children) {
+        tab.setAttribute("aria-current", tab === chosen);
+        byId(tab.dataset.form).hidden = tab !== chosen;
+      }
+    },
+    adjacencyList: () => graft.makeFile("The graph as an adjacency list", "adjacency", request()),
+    endToEndTest: () => graft.makeFile("An end-to-end test", "end-to-end", request()),
+    unitTest: (_, posed) => graft.makeFile("A unit test of one vertex", "unit", { ...request(), posed }),
+    poseSelected({ form }) {
+      for (const [name, text] of Object.entries(graft.screen.posed ?? {})) form.elements[name].value = text;
+    },
+  });
+
+  byId("premade").addEventListener("change", async ({ target }) => {
+    const name = target.value;
+    target.value = "";
+    target.blur();
+    const answer = await graft.ask("premade", { name });
+    replace(answer.graph ?? graph, answer.error);
+  });
+  byId("undirected").addEventListener("change", ({ target }) => {
+    graph.undirected = target.checked;
+    draw();
+  });
+  cy.on("tap", ({ target, originalEvent }) => {
+    const item = target === cy ? null : target.data("item")();
+    if (originalEvent?.shiftKey && item?.id && selected?.id) addEdge(selected.id, item.id);
+    else selected = item;
+    draw();
+  });
+  cy.on("dbltap", ({ target, position }) => {
+    if (target !== cy) return byId("selection").elements.value.select();
+    addVertex(unusedId(), "", { ...position });
+    draw();
+  });
+  cy.on("dragfree", "node", ({ target }) => {
+    target.data("item")().position = { ...target.position() };
+    draw();
+  });
+  replace(graph);
+})();

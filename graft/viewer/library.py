@@ -1,0 +1,103 @@
+"""The runs that the page may open, kept loaded from one request to the next."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections import OrderedDict
+from pathlib import Path
+
+from graft.plugins.trace import phrases, search
+from graft.plugins.trace.folders import MANIFEST, is_claimed, run_folders
+from graft.plugins.trace.manifest import read_manifest
+from graft.plugins.trace.reader import Trace
+from graft.plugins.trace.store import Store
+from graft.runtime.errors import GraftError
+from graft.viewer.placing import Places
+
+_RUNS_KEPT = 3
+
+
+class Run:
+    def __init__(self, folder: Path, earlier: Run | None) -> None:
+        self.stamp = _stamp(folder)
+        self.store: Store = Store.open(folder, earlier.store if earlier else None)
+        self.trace = Trace(self.store) if self.store.kind == "graph" else None
+        carried_on = earlier and earlier.store.manifest["id"] == self.store.manifest["id"]
+        self.places: Places = earlier.places if earlier and carried_on else Places()
+        self._prepared = False
+
+    def prepare(self) -> None:
+        """Load the rest of a finished run in the background, while the user looks at the page."""
+        if self.trace and not self._prepared and self.store.status != "running":
+            self._prepared = True
+            threading.Thread(target=_prepare, args=(self.trace,), daemon=True).start()
+
+
+def _prepare(trace: Trace) -> None:
+    with contextlib.suppress(GraftError):  # The search that meets the damage will report it.
+        search.prepare(trace)
+
+
+class Library:
+    """The traces in `runs`, and `first`, which is shown first. A request can name no others."""
+
+    def __init__(self, runs: Path, first: Path | None = None) -> None:
+        self._runs = runs.absolute()
+        self._first = first and first.resolve()
+        self._open: OrderedDict[Path, Run] = OrderedDict()
+        self._labels: dict[Path, tuple[str, str]] = {}
+
+    def folders(self) -> dict[str, Path]:
+        found = {folder.name: folder for folder in run_folders(self._runs)}
+        if self._first and self._first.parent != self._runs.resolve():
+            return {f"./{self._first.name}": self._first, **found}
+        return found
+
+    def default(self) -> str | None:
+        folders = self.folders()
+        if self._first and self._first.parent == self._runs.resolve():
+            return self._first.name
+        return next(iter(folders), None)
+
+    def labels(self) -> dict[str, str]:
+        return {name: self._label(folder) for name, folder in self.folders().items()}
+
+    def _label(self, folder: Path) -> str:
+        stamp = _stamp(folder)
+        if self._labels.get(folder, ("", ""))[0] != stamp:
+            try:
+                manifest = read_manifest(folder)
+                kind = " (minimized)" if manifest["kind"] == "minimize" else ""
+                label = f"{phrases.title(manifest['spec'])}{kind} · {phrases.started(manifest)}"
+            except GraftError:
+                label = f"{folder.name} (unreadable)"
+            self._labels[folder] = stamp, label
+        return self._labels[folder][1]
+
+    def run(self, name: str | None) -> Run:
+        folder = self.folders().get(name or "")
+        if folder is None:
+            raise GraftError(f"There is no run named {name}. Pick one from the list above.")
+        run = self._open.pop(folder, None)
+        if run is None or run.stamp != _stamp(folder):
+            run = Run(folder, run)
+        self._open[folder] = run
+        if len(self._open) > _RUNS_KEPT:
+            self._open.popitem(last=False)
+        return run
+
+    def stamp(self, name: str | None) -> str:
+        """Text that changes when a run is added, or the named one grows or ends."""
+        folders = self.folders()
+        folder = folders.get(name or "")
+        return f"{len(folders)} {_stamp(folder) if folder else ''}"
+
+
+def _stamp(folder: Path) -> str:
+    marks = []
+    for path in [folder / MANIFEST, *folder.glob("journal/*")]:
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            marks.append((status.st_mtime_ns, status.st_size))
+    return f"{marks} {len(marks) > 1 and is_claimed(folder)}"

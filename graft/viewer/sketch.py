@@ -1,0 +1,62 @@
+"""The small graph that offline mode edits. Its ids and values are text, as they were typed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import networkx as nx
+
+from graft.runtime.errors import GraftError
+from graft.runtime.graphs.graph import Graph
+from graft.viewer.state import key_vertex
+
+Sketch = Mapping[str, Any]
+Evaluate = Callable[[str, str], Any]  # takes the text, and what it is the value of
+
+PREMADE: dict[str, Callable[[], nx.Graph]] = {
+    "Path": lambda: nx.path_graph(5),
+    "Cycle": lambda: nx.cycle_graph(6),
+    "Star": lambda: nx.star_graph(6),
+    "Clique": lambda: nx.complete_graph(5),
+    "Grid": lambda: nx.grid_2d_graph(3, 3),
+    "Binary tree": lambda: nx.balanced_tree(2, 3),
+    "Bipartite": lambda: nx.complete_bipartite_graph(3, 3),
+    "Two triangles": lambda: nx.disjoint_union(nx.cycle_graph(3), nx.cycle_graph(3)),
+    "Directed diamond": lambda: nx.DiGraph([(0, 1), (0, 2), (1, 3), (2, 3)]),
+}
+
+
+def premade(name: str) -> Sketch:
+    if name not in PREMADE:
+        raise GraftError(f"There is no premade graph named {name}.")
+    graph = nx.convert_node_labels_to_integers(PREMADE[name]())
+    flat = graph.to_undirected()
+    layout = nx.kamada_kawai_layout if nx.is_connected(flat) else nx.circular_layout
+    places = layout(flat, scale=75 * len(graph) ** 0.5)
+    return {
+        "vertices": [
+            {"id": str(vertex), "value": "", "position": {"x": round(x), "y": round(y)}}
+            for vertex, (x, y) in places.items()
+        ],
+        "edges": [{"source": str(a), "target": str(b), "value": ""} for a, b in graph.edges],
+        "undirected": not graph.is_directed(),
+    }
+
+
+def graph_of(sketch: Sketch, evaluate: Evaluate) -> Graph:
+    if not sketch["vertices"]:
+        raise GraftError("The graph has no vertex. Add one, or start from a premade graph.")
+    weighted = any(edge["value"] for edge in sketch["edges"])
+    edges = []
+    for edge in sketch["edges"]:
+        source, target = edge["source"], edge["target"]
+        weight = [evaluate(edge["value"] or "1", f"edge {source} → {target}")] * weighted
+        edges.append((key_vertex(source), key_vertex(target), *weight))
+    values = {
+        key_vertex(vertex["id"]): evaluate(vertex["value"], f"vertex {vertex['id']}")
+        for vertex in sketch["vertices"]
+        if vertex["value"]
+    }
+    ids = [key_vertex(vertex["id"]) for vertex in sketch["vertices"]]
+    return Graph.from_edges(edges, ids, values=values or None, undirected=sketch["undirected"])

@@ -1,0 +1,88 @@
+"""What the page is showing. The URL holds it, so every part of it arrives as untrusted text."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from graft.runtime.errors import GraftError
+from graft.runtime.graphs.ids import VertexId, plain_id
+
+_INTEGER = re.compile(r"-?[1-9][0-9]{0,4095}|0")
+
+_CHOICES = {
+    "view": ("graph", "table", "failures", "build"),
+    "tab": ("context", "history", "source"),
+    "where": ("any", "id", "neighbor", "value", "sent", "received"),
+    "scope": ("superstep", "run"),
+    "kind": ("all", "M", "V", "E"),
+}
+
+
+@dataclass
+class State:
+    run: str | None = None
+    view: str = "graph"
+    superstep: int | None = None
+    vertex: str | None = None  # as `vertex_key` writes it
+    tab: str = "context"
+    search: str = ""
+    where: str = "any"
+    scope: str = "superstep"
+    kind: str = "all"
+    page: int = 0
+    more: int = 0  # how often the user has asked for longer lists and values
+    call: int | None = None  # the row of a job's table that is open
+    site: str | None = None  # the line of source to show, as FILE:LINE
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> State:
+        """What makes no sense is left at its default."""
+        state = cls()
+        for field in dataclasses.fields(cls):
+            if given.get(field.name) is None:
+                continue
+            text = str(given[field.name])
+            if field.name in ("superstep", "page", "more", "call"):
+                with contextlib.suppress(ValueError):
+                    setattr(state, field.name, max(int(text), 0))
+            elif text in _CHOICES.get(field.name, [text]):
+                setattr(state, field.name, text)
+        return state
+
+    def to_json(self) -> dict[str, Any]:
+        """Without the defaults, but for the view."""
+        default = dataclasses.asdict(State()) | {"view": None}
+        return {key: held for key, held in dataclasses.asdict(self).items() if held != default[key]}
+
+    @property
+    def vertex_id(self) -> VertexId | None:
+        return None if self.vertex is None else key_vertex(self.vertex)
+
+    def turn_to(self, total: int, size: int) -> slice:
+        """The items of the current page, which is moved back if there are too few."""
+        self.page = min(self.page, max(total - 1, 0) // size)
+        return slice(self.page * size, min((self.page + 1) * size, total))
+
+
+def vertex_key(vertex: VertexId) -> str:
+    """An id as text. JavaScript would round a large integer, and 7 is not "7"."""
+    if isinstance(vertex, str) and (
+        _INTEGER.fullmatch(vertex) or vertex[:1] in ("", '"') or not vertex.isprintable()
+    ):
+        return json.dumps(vertex)
+    return str(vertex)
+
+
+def key_vertex(key: str) -> VertexId:
+    if _INTEGER.fullmatch(key):
+        return int(key)
+    with contextlib.suppress(ValueError, GraftError):
+        if key.startswith('"'):
+            return plain_id(json.loads(key))
+    return key[:4096]
