@@ -7,11 +7,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from graft.instrument.job_run import run_job
+    from graft.instrument.launch import run
+    from graft.instrument.result import Result
+    from graft.plugins.config import DebugConfig
+    from graft.plugins.hooks import hookimpl
+    from graft.plugins.trace.reader import open_trace
     from graft.runtime.bsp.master import Master
     from graft.runtime.bsp.vertex import Vertex
     from graft.runtime.errors import GraftError
     from graft.runtime.graphs.graph import Graph
     from graft.runtime.graphs.reading import read_graph
+    from graft.runtime.mapreduce.job import MapReduce, Step
     from graft.runtime.program import (
         AND,
         MAX,
@@ -33,20 +40,35 @@ __all__ = [
     "SUM",
     "Aggregator",
     "Computation",
+    "DebugConfig",
     "Edge",
     "GraftError",
     "Graph",
+    "MapReduce",
     "Master",
+    "Result",
+    "Step",
     "Vertex",
+    "hookimpl",
+    "open_trace",
     "read_graph",
+    "run",
+    "run_job",
 ]
 
 _HOMES = {
+    "instrument.job_run": "run_job",
+    "instrument.launch": "run",
+    "instrument.result": "Result",
+    "plugins.config": "DebugConfig",
+    "plugins.hooks": "hookimpl",
+    "plugins.trace.reader": "open_trace",
     "runtime.bsp.master": "Master",
     "runtime.bsp.vertex": "Vertex",
     "runtime.errors": "GraftError",
     "runtime.graphs.graph": "Graph",
     "runtime.graphs.reading": "read_graph",
+    "runtime.mapreduce.job": "MapReduce Step",
     "runtime.program": "AND MAX MIN OR OVERWRITE SUM Aggregator Computation Edge",
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import inspect
 import os
@@ -48,6 +49,7 @@ _WHAT_A_PROGRAM_IS = "A program is a subclass of graft.Computation, graft.MapRed
 
 # The latest program's import hook and swapped code. Its functions may import at any time.
 _in_force = contextlib.ExitStack()
+atexit.register(_in_force.close)  # while the import system still stands
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class Failure:
     def of(cls, error: BaseException, during: str) -> Failure:
         frames = _without_ours(error.__traceback__)
         report = traceback.TracebackException(type(error), error, frames)
-        own = [frame for frame in report.stack if not _in_library(frame.filename)]
+        own = [frame for frame in report.stack if not in_library(frame.filename)]
         place = own[-1] if own else report.stack[0] if report.stack else None
         return cls(
             type=type(error).__qualname__,
@@ -57,7 +57,7 @@ class Failure:
         return error
 
 
-def _in_library(file: str) -> bool:
+def in_library(file: str) -> bool:
     return file.startswith("<string") or os.path.realpath(file).startswith(_LIBRARIES)
 
 

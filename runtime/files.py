@@ -42,3 +42,15 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
         raise GraftError(
             f"Cannot write {path}: {error.strerror or error}. Make room, or choose another place."
         ) from error
+
+
+def require_writable(path: PathLike) -> None:
+    """Fail before long work, rather than after it."""
+    if Path(path).is_dir():
+        raise GraftError(f"{path} is a folder. Name a file to write.")
+    if not Path(path).exists():
+        nearest = next(up for up in Path(path).absolute().parents if up.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise GraftError(
+                f"Cannot write {path}: {nearest} is not a folder that you may write to."
+            )

@@ -23,7 +23,7 @@ def parameter_names(program: type[Parameterized]) -> list[str]:
     """The attributes that hold data, or are only annotated, base classes first."""
     names: dict[str, None] = {}
     for base in reversed(program.__mro__):
-        if not issubclass(Parameterized, base):
+        if base.__module__ != __name__ and base is not object:
             names.update(dict.fromkeys([*inspect.get_annotations(base), *vars(base)]))
     return [name for name in names if _is_parameter(program, name)]
 

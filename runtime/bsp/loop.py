@@ -39,6 +39,7 @@ class Loop:
     max_supersteps: int | None = None
     monitors: list[Monitor] = field(default_factory=list)
     counts: Counter[Outcome] = field(default_factory=Counter)
+    captures: int = 0
     capped: bool = False
     failure: tuple[Failure, str] | None = None  # the first, and where it happened in words
 
@@ -106,6 +107,7 @@ class Loop:
             self.failure = report.failure[1], f"for vertex {report.failure[0]!r} {when}"
         counts = +counts
         self.counts.update(counts)
+        self.captures += int(calls.ran.sum()) if calls else 0
         self.capped |= capped
         if self.observer is not None:
             totals = shared.superstep, shared.total_vertices, shared.total_edges

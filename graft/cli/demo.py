@@ -1,0 +1,120 @@
+"""`graft demo`: the papers' scenarios, as the commands that a user would type."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from graft.cli.boundary import FAILED
+from graft.runtime.errors import GraftError, WorkerDied
+
+_SAME_COLOUR = "source_value.colour < 0 or source_value.colour != target_value.colour"
+
+
+class _Stage:
+    """A folder in which each command is shown, run, and held to the outcome that is told of it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def scene(self, title: str, example: str) -> None:
+        typer.secho(f"\n{title}\n{'=' * len(title)}", bold=True)
+        (self.folder / example).write_bytes((files("graft.examples") / example).read_bytes())
+
+    def tell(self, text: str) -> None:
+        typer.secho(f"\n# {text}", fg="cyan")
+
+    def type(self, command: str, status: int = 0, lines: int = 24) -> str:
+        typer.secho(f"$ {command}", bold=True)
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", *shlex.split(command)],
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
+        printed = done.stdout.rstrip().splitlines()
+        if done.returncode != status:
+            typer.echo(done.stdout)
+            raise WorkerDied(f"That command should exit with {status}, not {done.returncode}.")
+        typer.echo("\n".join(printed[:lines] + ["..."] * (len(printed) > lines)))
+        return done.stdout
+
+
+def _random_walk(stage: _Stage) -> None:
+    stage.scene("1. Random walk: a counter overflows", "random_walk.py")
+    stage.tell("Walkers pile up on a hub. A number of walkers can never be negative.")
+    stage.type("graft generate star --vertices 3 -o star.txt")
+    stage.type(
+        "graft run random_walk.py:BuggyRandomWalk star.txt --set walkers=35000 --set steps=2 "
+        "--check-message 'message >= 0'",
+        FAILED,
+    )
+    stage.tell("Turn that call into a test. It fails.")
+    stage.type("graft reproduce -o test_walk.py")
+    stage.type("pytest -q --tb=line --disable-warnings test_walk.py", FAILED)
+    stage.tell("Change np.int16 to np.int32 in random_walk.py, and the same test passes.")
+    program = stage.folder / "random_walk.py"
+    program.write_text(program.read_text("utf-8").replace("np.int16", "np.int32"), "utf-8")
+    stage.type("pytest -q test_walk.py")
+
+
+def _colouring(stage: _Stage) -> None:
+    stage.scene("2. Graph colouring: neighbours share a colour", "colouring.py")
+    stage.tell("Capture ten random vertices with their neighbours, and say what every edge needs.")
+    stage.type("graft generate bipartite --vertices 2000 -o bipartite.txt")
+    stage.type(
+        "graft run colouring.py:BuggyColouring bipartite.txt --capture-random 10 --neighbors "
+        f"--check-edge '{_SAME_COLOUR}' --trace colouring",
+        FAILED,
+    )
+    from graft.plugins.trace.reader import open_trace
+
+    first = open_trace(stage.folder / "colouring").violations[0]
+    stage.tell("Replay the first of them. It won a tie, and so did its neighbour.")
+    stage.type(
+        f"graft show colouring --vertex {first.vertex} --superstep {first.superstep} --replay",
+        lines=70,
+    )
+
+
+def _matching(stage: _Stage) -> None:
+    stage.scene("3. Matching: the input is wrong, and the run never ends", "matching.py")
+    stage.tell("Some edges weigh more one way than the other. See what is still active late on.")
+    stage.type("graft generate grid --vertices 400 --weights 1:1000 --asymmetric 0.2 -o grid.txt")
+    stage.type(
+        "graft run matching.py:BuggyMatching grid.txt --capture-all --supersteps 500: "
+        "--max-supersteps 520 --check-symmetric",
+        FAILED,
+    )
+
+
+def demo(
+    folder: Annotated[
+        Path | None, typer.Option(help="Work in this new folder, and keep it.", show_default=False)
+    ] = None,
+) -> None:
+    """Find the bugs of the papers' programs, one command at a time."""
+    if folder is not None and folder.exists():
+        raise GraftError(f"{folder} exists already. Give --folder a new name.")
+    place = folder or Path(tempfile.mkdtemp(prefix="graft-demo-"))
+    place.mkdir(parents=True, exist_ok=True)
+    try:
+        for scenario in (_random_walk, _colouring, _matching):
+            scenario(_Stage(place))
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            from graft.cli.ui import ui
+
+            _Stage(place).tell("Step through the colouring in the browser. Ctrl-C ends the demo.")
+            ui(str(place / "colouring"))
+    finally:
+        if folder is None:
+            shutil.rmtree(place)

@@ -1,0 +1,156 @@
+"""`graft.run`: runs a vertex program under a configuration, with its plugins and its trace."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+import warnings
+from collections.abc import Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from graft.instrument.loading import Origin, sources_of, state_warnings
+from graft.instrument.result import Result
+from graft.instrument.spec import graph_spec, keep_graph, program_spec
+from graft.instrument.wiring import Execution, Settings
+from graft.plugins.config import DebugConfig, as_config
+from graft.plugins.live import LiveCaptures
+from graft.plugins.manager import Plugins
+from graft.plugins.planning import watch_plan
+from graft.plugins.sinks import Sinks
+from graft.runtime.bsp.loop import Stopped
+from graft.runtime.errors import GraftError, WorkerDied
+from graft.runtime.events import Events, Observer
+from graft.runtime.graphs.graph import Graph
+from graft.runtime.program import Computation
+from graft.runtime.watch import CHECK_ARGUMENTS, WatchPlan
+
+if TYPE_CHECKING:
+    from graft.plugins.trace.writer import TraceWriter
+
+Folder = str | os.PathLike[str]
+
+
+class StateWarning(UserWarning):
+    """compute() keeps state outside its context, so a replay may differ from the run."""
+
+
+def run(
+    program: Computation | type[Computation],
+    graph: Graph,
+    debug: DebugConfig | type[DebugConfig] | None = None,
+    *,
+    workers: int | None = None,
+    engine: str = "auto",
+    max_supersteps: int | None = None,
+    seed: int = 0,
+    trace: Folder | None = None,
+    cluster: Any = None,
+    plugins: Sequence[object] = (),
+) -> Result:
+    """Run a vertex program on a graph.
+
+    Without `debug`, the program's exception is raised. With it, exceptions and violations are in
+    the result. Captures are kept in memory, or in the folder `trace`.
+    """
+    if cluster is not None:
+        raise GraftError("Graft runs on one machine. Leave out `cluster`.")
+    instance = program() if isinstance(program, type) else program
+    if not isinstance(instance, Computation):
+        raise GraftError(f"{program!r} is not a graft.Computation. For a job, call graft.run_job.")
+    if not isinstance(graph, Graph):
+        raise GraftError(
+            f"graph must be a graft.Graph, not {type(graph).__name__}. "
+            "Make one with graft.read_graph(path) or graft.Graph.from_edges(pairs)."
+        )
+    config = None
+    if debug is not None or trace is not None or plugins:
+        config = as_config(DebugConfig if debug is None else debug)
+    settings = Settings(workers, engine, max_supersteps, seed)
+    result = Launch(instance, graph, config, settings, plugins).run(trace)
+    if debug is None:
+        result.raise_exception()
+    return result
+
+
+class Launch:
+    """Making one checks all that can be checked, and writes nothing.
+
+    `result` says how far the run came, also if `run` raises.
+    """
+
+    def __init__(
+        self,
+        program: Computation,
+        graph: Graph,
+        config: DebugConfig | None,
+        settings: Settings,
+        plugins: Sequence[object] = (),
+        origin: Origin | None = None,
+    ) -> None:
+        self._graph = graph
+        self._settings = settings
+        self._plan: WatchPlan | None = None
+        if config is not None:
+            self._plugins = Plugins(config, plugins)
+            constraints = [c for c in self._plugins.constraints() if c.kind in CHECK_ARGUMENTS]
+            self._plan = watch_plan(config, constraints, graph, settings.seed)
+            self._spec = program_spec(program, origin, constraints) | graph_spec(graph)
+            self._spec |= {"seed": settings.seed, "max_supersteps": settings.max_supersteps}
+            for warning in state_warnings(type(program)):
+                warnings.warn_explicit(warning.message, StateWarning, warning.file, warning.line)
+        self._execution = Execution(program, graph, self._plan, settings)
+        self.result = Result(self._execution)
+
+    def run(self, folder: Folder | None = None) -> Result:
+        result = self.result
+        if self._plan is None:
+            self._execute(None, None)
+            return result
+        with closing(self._plugins.sinks()) as sinks:
+            result.faults = sinks.faults
+            writer = self._writer(self._plan, folder)
+            self._execute(self._observer(self._plan, writer, sinks), writer)
+        for fault in sinks.faults:
+            self._settings.notify(fault)
+        return result
+
+    def _writer(self, plan: WatchPlan, folder: Folder | None) -> TraceWriter:
+        from graft.plugins.trace.writer import TraceWriter
+
+        program, layouts = self._execution.definition.program, self._execution.definition.layouts
+        sources = sources_of(type(program))
+        writer = TraceWriter(folder, self._spec, sources, layouts, plan.checks, plan.supersteps)
+        if writer.path is not None and self._graph.source is None:
+            keep_graph(self._graph, writer.path)
+        home = sys.modules.get(type(program).__module__)
+        self.result.attach(writer.path, lambda: writer.trace().live(home))
+        return writer
+
+    def _observer(self, plan: WatchPlan, writer: Observer, sinks: Sinks) -> Observer:
+        live = LiveCaptures(self._execution.definition.layouts, plan.checks)
+
+        def observe(events: Events) -> None:
+            writer(events)
+            if sinks.working:
+                sinks.write(live.captures_of(events))
+
+        return observe
+
+    def _execute(self, observer: Observer | None, writer: TraceWriter | None) -> None:
+        started = time.perf_counter()
+        stopped: Stopped = "interrupted"
+        try:
+            stopped = self._execution.run(observer)
+        except WorkerDied:
+            stopped = "worker_died"
+            raise
+        finally:
+            self.result.stopped = stopped
+            self.result.seconds["compute"] = time.perf_counter() - started
+            if writer is not None:
+                unfinished = {"interrupted": "interrupted", "worker_died": "failed"}
+                status: Any = unfinished.get(stopped, "finished")
+                writer.close(status, self.result.to_json())
+            self.result.seconds["compute"] = time.perf_counter() - started

@@ -1,0 +1,129 @@
+"""What a run of a vertex program gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graft.instrument.wiring import Execution
+from graft.runtime.arrays import object_array, offsets_of
+from graft.runtime.bsp.loop import Stopped
+from graft.runtime.graphs.graph import Graph, id_array
+from graft.runtime.graphs.ids import weight_array
+from graft.runtime.shapes import Nothing
+from graft.runtime.watch import CHECK_ARGUMENTS
+
+if TYPE_CHECKING:
+    from graft.plugins.captures import Capture, Raised, Violation
+    from graft.plugins.trace.reader import Trace
+
+
+class Result:
+    """`stopped` says why the run ended; `print(result)` says it in words."""
+
+    def __init__(self, execution: Execution) -> None:
+        self._execution = execution
+        self._state = execution.state
+        self._folder: Path | None = None
+        self._open_trace: Callable[[], Trace | None] = lambda: None
+        self.stopped: Stopped = "interrupted"
+        self.seconds = {"load": 0.0, "compile": execution.compile_seconds, "compute": 0.0}
+        self.faults: list[str] = []  # of sinks
+
+    def attach(self, folder: Path | None, open_trace: Callable[[], Trace]) -> None:
+        self._folder, self._open_trace = folder, open_trace
+
+    @cached_property
+    def values(self) -> dict[Any, Any]:
+        """Each vertex's value, in id order."""
+        slots, layout = self._state.living(), self._execution.definition.layouts.value
+        ids = self._state.slots.ids[slots].tolist()
+        return dict(zip(ids, layout.unpack(self._state.values[slots]), strict=True))
+
+    @property
+    def supersteps(self) -> int:
+        """How many supersteps ran their vertices."""
+        return self._state.control.superstep
+
+    @property
+    def aggregators(self) -> dict[str, Any]:
+        return dict(self._state.control.aggregated)
+
+    @property
+    def engine(self) -> str:
+        return self._execution.executor.engine
+
+    @cached_property
+    def trace(self) -> Trace | None:
+        """None for a run without `debug`."""
+        return self._open_trace()
+
+    @property
+    def captures(self) -> Sequence[Capture]:
+        return self.trace.captures if self.trace else []
+
+    @property
+    def violations(self) -> Sequence[Violation]:
+        return self.trace.violations if self.trace else []
+
+    @property
+    def exceptions(self) -> Sequence[Raised]:
+        return self.trace.exceptions if self.trace else []
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The graph as the run left it, with its values. Edges into no vertex are left out."""
+        state, layout = self._state, self._execution.definition.layouts.edge
+        slots = state.living()
+        position = np.zeros(state.slots.count, np.int32)
+        position[slots] = np.arange(len(slots))
+        edges = state.edges.positions(slots)
+        kept = state.alive[state.edges.targets[edges]]
+        offsets = offsets_of(kept)[offsets_of(state.edges.degrees[slots])]
+        column, weights = state.edges.values[edges[kept]], None
+        if not isinstance(layout.shape, Nothing):
+            weights = weight_array(column if layout.native else object_array(layout.unpack(column)))
+        targets = position[state.edges.targets[edges[kept]]]
+        return Graph(id_array(list(self.values)), offsets, targets, weights, self.values)
+
+    def to_pandas(self) -> Any:
+        """A row for each vertex, with a record's fields as columns."""
+        from graft.runtime.output import values_frame
+
+        return values_frame(list(self.values), list(self.values.values()))
+
+    def to_json(self) -> dict[str, Any]:
+        """What `graft run --json` prints. The counts include what the cap left out."""
+        loop, state = self._execution.loop, self._state
+        return {
+            "engine": self.engine,
+            "stopped": self.stopped,
+            "supersteps": self.supersteps,
+            "num_vertices": int(state.num_vertices),
+            "num_edges": int(state.edges.count),
+            "num_captures": loop.captures,
+            "num_violations": sum(loop.counts[kind] for kind in CHECK_ARGUMENTS),
+            "num_exceptions": loop.counts["exception"],
+            "num_checker_faults": loop.counts["checker_fault"],
+            "num_created_by_message": state.control.created_by_message,
+            "num_handed_back": self._execution.executor.handed_back,
+            "capped": loop.capped,
+            "trace": self._folder and str(self._folder),
+            "seconds": dict(self.seconds),
+        }
+
+    def raise_exception(self) -> None:
+        """Raise the program's first exception, if it had one."""
+        if self._execution.loop.failure:
+            failure, where = self._execution.loop.failure
+            raise failure.exception(where)
+
+    def __repr__(self) -> str:
+        from graft.instrument.summary import summary
+
+        name = type(self._execution.definition.program).__name__
+        return summary(name, self.to_json(), self.trace, self._execution.loop.failure)

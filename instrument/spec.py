@@ -1,0 +1,91 @@
+"""The run spec: all that a trace keeps so that the same run can be made again."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graft.instrument.loading import Origin, origin_of
+from graft.plugins.constraints import Constraint
+from graft.plugins.encoding import dumps, encode, loads
+from graft.runtime.arrays import object_array
+from graft.runtime.errors import GraftError
+from graft.runtime.files import atomic_write
+from graft.runtime.graphs.graph import Graph, GraphSource
+from graft.runtime.progress import Progress, silent
+
+_KEPT_GRAPH = "graph.npz"
+_ARRAYS = ("ids", "offsets", "targets", "weights")
+
+
+def program_spec(
+    program: object, origin: Origin | None, constraints: Sequence[Constraint]
+) -> dict[str, Any]:
+    """The part that vertex programs and jobs have in common."""
+    return {
+        "program": asdict(origin or origin_of(type(program))),
+        "parameters": {name: encode(value) for name, value in vars(program).items()},
+        "checks": list(map(_check_spec, constraints)),
+    }
+
+
+def _check_spec(constraint: Constraint) -> dict[str, Any]:
+    by_class = constraint.expression is None
+    return {
+        "kind": constraint.kind,
+        "name": constraint.name,
+        "arguments": list(constraint.arguments),
+        "expression": constraint.expression,
+        "origin": asdict(origin_of(type(constraint.checker))) if by_class else None,
+        "checker": encode(constraint.checker) if by_class else None,
+    }
+
+
+def graph_spec(graph: Graph) -> dict[str, Any]:
+    source = graph.source
+    files = zip(source.paths, source.sha256, strict=True) if source else ()
+    return {
+        "inputs": [{"path": path, "sha256": digest} for path, digest in files],
+        "graph": source and source.to_json(),
+    }
+
+
+def keep_graph(graph: Graph, folder: Path) -> None:
+    """A graph that no file holds is kept with the trace."""
+    arrays: dict[str, Any] = {}
+    for name in _ARRAYS:
+        array = getattr(graph, name)
+        if array is not None and array.dtype == object:
+            arrays[f"{name}_json"] = _as_lines(array.tolist())
+        elif array is not None:
+            arrays[name] = array
+    if graph.values:
+        arrays["values_json"] = _as_lines(list(graph.values.items()))
+    with atomic_write(folder / _KEPT_GRAPH) as temporary, open(temporary, "wb") as file:
+        np.savez(file, **arrays)
+
+
+def _as_lines(values: Sequence[Any]) -> Any:
+    return np.frombuffer("\n".join(map(dumps, values)).encode(), np.uint8)
+
+
+def recorded_graph(
+    spec: Mapping[str, Any], folder: Path | None, progress: Progress = silent
+) -> Graph:
+    """The graph of a recorded run, or a `GraftError` if its files have changed."""
+    if spec.get("graph"):
+        return GraphSource.from_json(spec["graph"]).read(progress)
+    if folder is None or not (folder / _KEPT_GRAPH).is_file():
+        raise GraftError("This trace does not hold its graph. Run again with trace=FOLDER.")
+    parts: dict[str, Any] = {}
+    with np.load(folder / _KEPT_GRAPH) as kept:
+        for name, array in kept.items():
+            if name.endswith("_json"):
+                lines = array.tobytes().splitlines()
+                array = object_array([loads(line.decode(), live=True) for line in lines])
+            parts[name.removesuffix("_json")] = array
+    return Graph(**parts | {"values": dict(parts.get("values", ())) or None})

@@ -1,0 +1,107 @@
+"""The one place that joins a program, a graph, an engine and a watch plan into a run."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import dataclass
+
+from graft.instrument.loading import instrumented
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.effects import Executor
+from graft.runtime.bsp.loop import Loop, Stopped
+from graft.runtime.bsp.partition import Partition, Report
+from graft.runtime.bsp.python_engine import PythonExecutor
+from graft.runtime.bsp.starting import blank_state
+from graft.runtime.bsp.state import State
+from graft.runtime.errors import GraftError
+from graft.runtime.events import MasterCall, Observer
+from graft.runtime.graphs.graph import Graph
+from graft.runtime.program import Computation
+from graft.runtime.progress import Progress, silent
+from graft.runtime.text import printable
+from graft.runtime.watch import WatchPlan
+
+ENGINES = ("auto", "python", "compiled")
+# Vertices and edges from which starting the compiled engine pays for itself.
+_COMPILED_GRAPH = 100_000
+
+
+def to_standard_error(note: str) -> None:
+    print(printable(note), file=sys.stderr)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to run. Of these, only `seed` and `max_supersteps` can change a result."""
+
+    workers: int | None = None
+    engine: str = "auto"
+    max_supersteps: int | None = None
+    seed: int = 0
+    progress: Progress = silent
+    notify: Callable[[str], None] = to_standard_error
+
+    def __post_init__(self) -> None:
+        if self.engine not in ENGINES:
+            raise GraftError(f"There is no engine {self.engine!r}. Choose {', '.join(ENGINES)}.")
+        for name, least in (("workers", 1), ("max_supersteps", 0)):
+            if (number := getattr(self, name)) is not None and number < least:
+                raise GraftError(f"{name} must be at least {least}, not {number}.")
+
+
+class Execution:
+    """Making one compiles the program. `plan` is None for a run of the source as written."""
+
+    def __init__(
+        self, program: Computation, graph: Graph, plan: WatchPlan | None, settings: Settings
+    ) -> None:
+        self.definition = Definition(program)
+        self.state: State = blank_state(self.definition, graph)
+        self._plan = plan
+        self._settings = settings
+        started = time.perf_counter()
+        self.executor = self._executor(graph)
+        self.compile_seconds = time.perf_counter() - started
+        partition = Partition(self.definition, self.state, self.executor, plan, graph.values or {})
+        self.loop = Loop(
+            self.definition,
+            partition,
+            self.state.control,
+            seed=settings.seed,
+            max_supersteps=settings.max_supersteps,
+            monitors=[self._show_progress],
+        )
+
+    def run(self, observer: Observer | None = None) -> Stopped:
+        """However it ends, also by an exception from the observer, no worker is left."""
+        self.loop.observer = observer
+        with ExitStack() as stack:
+            stack.enter_context(closing(self.executor))
+            if self._plan is not None:
+                stack.enter_context(instrumented(type(self.definition.program)))
+            return self.loop.run()
+
+    def _executor(self, graph: Graph) -> Executor:
+        settings, plan = self._settings, self._plan
+        large = graph.num_vertices + graph.num_edges >= _COMPILED_GRAPH
+        if settings.engine == "compiled" or (settings.engine == "auto" and large):
+            from graft.instrument.compiler.errors import NotCompilable
+
+            try:
+                from graft.instrument.compiler.executor import CompiledExecutor
+
+                settings.progress("compiling")
+                return CompiledExecutor(self.definition, plan, self.state, settings.workers)
+            except NotCompilable as obstacle:
+                if settings.engine == "compiled":
+                    raise
+                settings.notify(f"Running on the Python engine. {obstacle}")
+        setting = nullcontext if plan is None else instrumented
+        return PythonExecutor(self.definition, plan, settings.workers, setting, settings.progress)
+
+    def _show_progress(self, report: Report, master: MasterCall | None) -> None:
+        superstep = self.state.control.superstep
+        self._settings.progress(f"superstep {superstep}, {report.awake:,} active")

@@ -1,0 +1,78 @@
+"""`DebugConfig`: what to capture, and what must hold."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Collection
+from typing import Any
+
+from graft.runtime.errors import GraftError
+from graft.runtime.watch import CHECK_ARGUMENTS
+
+# A job has the one constraint `output`; a vertex program has the others.
+CONSTRAINT_ARGUMENTS: dict[str, tuple[str, ...]] = {
+    **{str(kind): names for kind, names in CHECK_ARGUMENTS.items()},
+    "output": ("key", "value"),
+}
+
+
+class DebugConfig:
+    """Subclass it, or pass the same names as keywords. Exceptions are always captured.
+
+    A constraint is a method, a function or the text of an expression, and says what must hold:
+
+        message_constraint(message, source, target, superstep)
+        value_constraint(value, vertex_id, superstep)
+        edge_constraint(source_value, target_value, edge_value, superstep)
+        delivery_constraint(message, source, target, target_value, superstep)
+        output_constraint(key, value)
+    """
+
+    vertices: Collection[Any] = ()
+    random_vertices: int = 0
+    neighbors: bool = False  # the targets of the chosen and the random vertices' edges
+    all_active: bool = False
+    supersteps: range | None = None  # limits selection and constraints, never exceptions
+    max_captures: int = 100_000  # 0 for no cap
+    check_finite: bool = False
+    check_symmetric: bool = False
+    jsonl: str | os.PathLike[str] | None = None
+
+    def __init__(self, **settings: Any) -> None:
+        for name, value in settings.items():
+            if name not in _NAMES and not hasattr(self, name):
+                raise _unknown(type(self), name, _closest(name, 0.6))
+            setattr(self, name, value)
+
+
+_NAMES = [*DebugConfig.__annotations__, *(f"{kind}_constraint" for kind in CONSTRAINT_ARGUMENTS)]
+
+
+def as_config(debug: DebugConfig | type[DebugConfig]) -> DebugConfig:
+    """A checked instance. A misspelt setting would otherwise capture nothing, in silence."""
+    config = debug() if isinstance(debug, type) else debug
+    if not isinstance(config, DebugConfig):
+        raise GraftError(f"debug must be a graft.DebugConfig or a subclass, not {debug!r}.")
+    owner = type(config).__name__
+    for name in dir(config):
+        meant = None if name in _NAMES or name.startswith("_") else _closest(name, 0.92)
+        if meant:
+            raise _unknown(type(config), name, meant)
+    if isinstance(config.vertices, str) or not isinstance(config.vertices, Collection):
+        raise GraftError(f"{owner}.vertices must be a list of ids, not {config.vertices!r}.")
+    for name in ("random_vertices", "max_captures"):
+        if not isinstance(count := getattr(config, name), int) or count < 0:
+            raise GraftError(f"{owner}.{name} must be a whole number from 0, not {count!r}.")
+    if not isinstance(config.supersteps, range | None):
+        raise GraftError(f"{owner}.supersteps must be a range, such as range(40, 50).")
+    return config
+
+
+def _closest(name: str, cutoff: float) -> str | None:
+    return next(iter(difflib.get_close_matches(name, _NAMES, 1, cutoff)), None)
+
+
+def _unknown(config: type, name: str, meant: str | None) -> GraftError:
+    hint = f"Did you mean {meant!r}?" if meant else f"It has: {', '.join(_NAMES)}."
+    return GraftError(f"{config.__name__} has no setting {name!r}. {hint}")
