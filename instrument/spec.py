@@ -12,13 +12,13 @@ import numpy as np
 from graft.instrument.loading import Origin, origin_of
 from graft.plugins.constraints import Constraint
 from graft.plugins.encoding import dumps, encode, loads
+from graft.plugins.trace.folders import KEPT_GRAPH
 from graft.runtime.arrays import object_array
 from graft.runtime.errors import GraftError
 from graft.runtime.files import atomic_write
 from graft.runtime.graphs.graph import Graph, GraphSource
 from graft.runtime.progress import Progress, silent
 
-_KEPT_GRAPH = "graph.npz"
 _ARRAYS = ("ids", "offsets", "targets", "weights")
 
 
@@ -65,7 +65,7 @@ def keep_graph(graph: Graph, folder: Path) -> None:
             arrays[name] = array
     if graph.values:
         arrays["values_json"] = _as_lines(list(graph.values.items()))
-    with atomic_write(folder / _KEPT_GRAPH) as temporary, open(temporary, "wb") as file:
+    with atomic_write(folder / KEPT_GRAPH) as temporary, open(temporary, "wb") as file:
         np.savez(file, **arrays)
 
 
@@ -79,10 +79,10 @@ def recorded_graph(
     """The graph of a recorded run, or a `GraftError` if its files have changed."""
     if spec.get("graph"):
         return GraphSource.from_json(spec["graph"]).read(progress)
-    if folder is None or not (folder / _KEPT_GRAPH).is_file():
+    if folder is None or not (folder / KEPT_GRAPH).is_file():
         raise GraftError("This trace does not hold its graph. Run again with trace=FOLDER.")
     parts: dict[str, Any] = {}
-    with np.load(folder / _KEPT_GRAPH) as kept:
+    with np.load(folder / KEPT_GRAPH) as kept:
         for name, array in kept.items():
             if name.endswith("_json"):
                 lines = array.tobytes().splitlines()

@@ -17,7 +17,9 @@ from graft.runtime.files import PathLike
 
 RUNS = Path(".graft", "runs")
 MANIFEST = "manifest.json"
+KEPT_GRAPH = "graph.npz"  # the input, where no file holds it
 FORMAT = "graft-trace"
+_TEMPORARY = (f".{MANIFEST}.", f".{KEPT_GRAPH}.")
 
 
 def new_run_folder(name: str) -> Path:
@@ -146,10 +148,10 @@ def _clear(folder: Path) -> None:
     with suppress(OSError, ValueError, LookupError, TypeError):
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] == FORMAT:
-            owned = {MANIFEST, "journal", "sources", *manifest["tables"]}
+            owned = {MANIFEST, "journal", "sources", KEPT_GRAPH, *manifest["tables"]}
     entries = [entry for entry in folder.iterdir() if entry.name != ".DS_Store"]
     for entry in entries:
-        if entry.name not in owned and not entry.name.startswith(f".{MANIFEST}."):
+        if entry.name not in owned and not entry.name.startswith(_TEMPORARY):
             raise GraftError(
                 f"{folder} holds {entry.name}, which is no part of a trace. "
                 "Give --trace a new or empty folder, or one that holds only an earlier trace."
