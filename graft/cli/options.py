@@ -56,9 +56,17 @@ class RunOptions:
     max_supersteps: Annotated[_Count, _option("--max-supersteps", "N", "Stop after N.")] = None
     seed: Annotated[int, _option("--seed", "N", "For vertex.random and --capture-random.")] = 0
     timeout: Annotated[float | None, _option("--timeout", "SECONDS", "For one call.")] = None
+    reducers: Annotated[
+        _Count, _option("--reducers", "N", "A job's reduce tasks; 1 by default.")
+    ] = None
+    split_size: Annotated[
+        _Text, _option("--split-size", "BYTES", "Of a job's input for one mapper; 4M by default.")
+    ] = None
     config: Annotated[_Text, _option("--config", "FILE", "A file with a DebugConfig.")] = None
     plugin: Annotated[_Texts, _option("--plugin", "FILE", "A file with hooks.")] = None
-    capture: Annotated[_Texts, _option("--capture", "ID,ID", "Capture these vertices.")] = None
+    capture: Annotated[_Texts, _option("--capture", "ID,ID", "Vertices, or keys, to capture.")] = (
+        None
+    )
     capture_random: Annotated[_Count, _option("--capture-random", "N", "And N at random.")] = None
     neighbors: Annotated[bool, _option("--neighbors", None, "And their neighbours.")] = False
     capture_all: Annotated[bool, _option("--capture-all", None, "Capture every call.")] = False
@@ -90,6 +98,11 @@ class RunOptions:
             for field in dataclasses.fields(self)
             if field.name.startswith(prefixes) and getattr(self, field.name) != field.default
         ]
+
+    def refuse_job_flags(self) -> None:
+        for flag in self.flags_given("check_output", "reducers", "split_size"):
+            hint = " For vertices, use --check-value." * (flag == "--check-output")
+            raise GraftError(f"{flag} is for MapReduce jobs.{hint}")
 
     def settings(self, progress: Progress) -> Settings:
         from graft.instrument.wiring import Settings

@@ -80,8 +80,7 @@ def _run_graph(
     from graft.plugins.trace.folders import new_run_folder
     from graft.runtime.output import write_values
 
-    if options.check_output:
-        raise GraftError("--check-output is for MapReduce jobs. For vertices, use --check-value.")
+    options.refuse_job_flags()
     program = configured(loaded.cls, options.assignments or ())
     status = 0
     with progress_display() as progress:
