@@ -152,6 +152,8 @@ def _merged(state: State, awake: Array, born: Array, mail: Mail) -> Task:
     if len(receivers) == count or not (len(awake) or len(born)):
         return Task(receivers, mail.offsets, mail.messages)
     if len(awake) == count and state.slots.in_order:
+        if mail.by_slot is not None and len(mail.by_slot) == count + 1:
+            return Task(awake, mail.by_slot, mail.messages)
         active, calls = awake, receivers
     elif len(awake) + len(receivers) > _DENSE_SHARE * count:
         runs = np.zeros(count, np.bool_)

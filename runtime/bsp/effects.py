@@ -113,6 +113,7 @@ class Mail(NamedTuple):
     offsets: Array  # int64
     messages: Array  # column
     sent: int  # how many there were before combining
+    by_slot: Array | None = None  # `offsets` with an entry for every slot, where they are at hand
 
 
 class VertexFailed(Exception):
