@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from graft.instrument.loading import Origin, sources_of, state_warnings
 from graft.instrument.result import Result
-from graft.instrument.spec import graph_spec, keep_graph, program_spec
+from graft.instrument.spec import at_hand, graph_spec, keep_graph, program_spec
 from graft.instrument.wiring import Execution, Settings
 from graft.plugins.config import DebugConfig, as_config
 from graft.plugins.live import LiveCaptures
@@ -27,6 +27,7 @@ from graft.runtime.program import Computation
 from graft.runtime.watch import CHECK_ARGUMENTS, WatchPlan
 
 if TYPE_CHECKING:
+    from graft.plugins.trace.reader import Trace
     from graft.plugins.trace.writer import TraceWriter
 
 Folder = str | os.PathLike[str]
@@ -125,7 +126,13 @@ class Launch:
         if writer.path is not None and self._graph.source is None:
             keep_graph(self._graph, writer.path)
         home = sys.modules.get(type(program).__module__)
-        self.result.attach(writer.path, lambda: writer.trace().live(home))
+
+        def opened() -> Trace:
+            trace = writer.trace().live(home)
+            at_hand[trace.store] = type(program), self._graph
+            return trace
+
+        self.result.attach(writer.path, opened)
         return writer
 
     def _observer(self, plan: WatchPlan, writer: Observer, sinks: Sinks) -> Observer:

@@ -27,6 +27,7 @@ from graft.instrument.rewrite.origin import (
     origin_of,
     user_places,
 )
+from graft.instrument.rewrite.sources import is_readable
 from graft.instrument.rewrite.state import state_warnings
 from graft.runtime.errors import GraftError
 from graft.runtime.failures import Failure
@@ -86,7 +87,7 @@ def import_origin(origin: Origin, *, rewrite: bool) -> type[Any]:
             "or a script's main block. Move it to the top level of a file."
         )
     file, root, name = origin.file, origin.root, origin.module
-    if not os.path.isfile(file):  # The project has moved, or Graft was installed anew.
+    if not is_readable(file):  # The project has moved, or Graft was installed anew.
         try:
             file, root, name = _find_module(name)
         except GraftError:

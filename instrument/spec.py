@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from graft.runtime.graphs.graph import Graph, GraphSource
 from graft.runtime.progress import Progress, silent
 
 _ARRAYS = ("ids", "offsets", "targets", "weights")
+
+# The class and graph of each run of this process, by its trace's store: no file need hold them.
+at_hand: WeakKeyDictionary[object, tuple[type[Any], Graph]] = WeakKeyDictionary()
 
 
 def program_spec(

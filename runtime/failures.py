@@ -32,7 +32,7 @@ class Failure:
 
     @classmethod
     def of(cls, error: BaseException, during: str) -> Failure:
-        frames = _without_ours(error.__traceback__)
+        frames = without_our_frames(error.__traceback__)
         report = traceback.TracebackException(type(error), error, frames)
         own = [frame for frame in report.stack if not in_library(frame.filename)]
         place = own[-1] if own else report.stack[0] if report.stack else None
@@ -61,7 +61,7 @@ def in_library(file: str) -> bool:
     return file.startswith("<string") or os.path.realpath(file).startswith(_LIBRARIES)
 
 
-def _without_ours(entry: TracebackType | None) -> TracebackType | None:
+def without_our_frames(entry: TracebackType | None) -> TracebackType | None:
     kept = []
     while entry is not None:
         if not entry.tb_frame.f_globals.get("__name__", "").startswith(_OUR_LAYERS):

@@ -6,13 +6,17 @@ A built file is the rewritten text, line for line. One statement binds the marke
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import json
 import os
 import re
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.util import decode_source
+from types import MappingProxyType
 from typing import Any
 
 from graft.instrument.rewrite.edits import MARK_OUTSIDE, MARK_SITE, Edit, undo_edits
@@ -50,9 +54,29 @@ class Source:
         return os.path.exists(self.file) and not self.is_current()
 
 
+_recorded: ContextVar[Mapping[str, str]] = ContextVar("recorded", default=MappingProxyType({}))
+
+
+@contextlib.contextmanager
+def as_recorded(texts: Mapping[str, str]) -> Iterator[None]:
+    """While this lasts, these files read as these texts, whatever has become of them."""
+    token = _recorded.set(texts)
+    try:
+        yield
+    finally:
+        _recorded.reset(token)
+
+
+def is_readable(file: str) -> bool:
+    return file in _recorded.get() or os.path.isfile(file)
+
+
 def read_source(file: str) -> Source:
+    if file in _recorded.get():
+        return Source(file, _recorded.get()[file])
     with open(file, "rb") as stream:
-        return _decoded(file, stream.read())
+        source = _decoded(file, stream.read())
+    return read_source(source.file) if source.file in _recorded.get() else source
 
 
 def digest(text: str) -> str:
