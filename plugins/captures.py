@@ -73,7 +73,7 @@ class Violation(_Record):
         cls, breach: Breach, kind: CheckKind, constraint: str, vertex: Any, superstep: int
     ) -> Violation:
         file, line = breach.site or (None, None)
-        fault = breach.fault and Raised.of(breach.fault, vertex, superstep)
+        fault = Raised.of(breach.fault, vertex, superstep) if breach.fault else None
         arguments = dict(breach.arguments)
         return cls(kind, constraint, breach.check, vertex, superstep, arguments, file, line, fault)
 

@@ -85,7 +85,7 @@ class LiveCaptures:
             total_vertices=events.total_vertices,
             total_edges=events.total_edges,
             violations=[each for each in broken if not each.fault],
-            exception=notes.failure and Raised.of(notes.failure, vertex, superstep),
+            exception=Raised.of(notes.failure, vertex, superstep) if notes.failure else None,
             printed=notes.printed,
             mutations=list(notes.mutations),
             answers=list(notes.answers),

@@ -60,8 +60,8 @@ class TraceText:
             yield f"Stopped: {stopped}"
         if trace.index.numbers("supersteps", "capped").any():
             yield "The cap on captures was reached. Failures past it are counted, but not kept."
-        for lines in (self._failures(), self._timeline(), self._next()):
-            if lines := list(lines):
+        for section in (self._failures(), self._timeline(), self._next()):
+            if lines := list(section):
                 yield from ["", *lines]
 
     def _failures(self) -> Lines:
@@ -168,9 +168,15 @@ class TraceText:
         yield from table(rows)
         yield from _more(self._rows, len(captures))
 
-    def capture(self, captures: Captures) -> Lines:
-        """The first of `captures`, in full."""
-        (excerpt,) = captures.excerpts(slice(1), self._items)
+    def first(self, captures: Captures) -> Lines:
+        return self._capture(captures.excerpts(slice(1), self._items)[0])
+
+    def call(self, call: Capture | MasterCapture) -> Lines:
+        if isinstance(call, Capture):
+            return self._capture(Excerpt.of(call, self._items))
+        return self._master(call)
+
+    def _capture(self, excerpt: Excerpt) -> Lines:
         capture = excerpt.capture
         heading = f"Vertex {describe(capture.vertex, None)} in superstep {capture.superstep}"
         yield f"{heading} ({phrases.reasons(capture.reasons)})"
@@ -226,7 +232,7 @@ class TraceText:
         yield from table(rows)
         yield from _more(self._rows, len(masters))
 
-    def master(self, master: MasterCapture) -> Lines:
+    def _master(self, master: MasterCapture) -> Lines:
         yield f"The master in superstep {master.superstep}"
         yield from _section("state before", [describe(master.state_before, self._limit)])
         yield from _section("state after", [describe(master.state_after, self._limit)])

@@ -54,7 +54,8 @@ def build_app(library: Library) -> dash.Dash:
         dash.State("stamp", "data"),
         prevent_initial_call=True,
     )(poll)
-    app.clientside_callback(dash.ClientsideFunction("graft", "paint"), Input("screen", "data"))
+    paint = dash.ClientsideFunction("graft", "paint")
+    app.clientside_callback(paint, Input("screen", "data"))  # type: ignore[no-untyped-call]
 
     @app.server.post("/actions/<name>")  # type: ignore[untyped-decorator]
     def act(name: str) -> Any:
@@ -117,7 +118,6 @@ def _layout() -> html.Div:
     canvas = {
         "layout": {"name": "preset", "fit": False},
         "autoRefreshLayout": False,
-        "wheelSensitivity": None,
         "style": {"height": "100%"},
     }
     return html.Div(

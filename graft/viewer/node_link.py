@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import collections
+import itertools
+import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +21,8 @@ from graft.viewer.state import vertex_key
 
 Element = dict[str, Any]
 
-_VERTICES = 44  # captured ones in view, beside the selected one and its neighbours
+_VERTICES = 64  # Up to this many captured vertices are all in view.
+_SAMPLE = 36  # Of more, about this many are, beside the selected one and its neighbours.
 _NEIGHBORS = 8  # that one vertex brings into view; the others fold into a count
 _SMALL_NODES = 80  # about; the vertices in view share them
 _EDGES_READ = 48
@@ -31,6 +34,7 @@ class Picture(NamedTuple):
     elements: list[Element]
     shown: int
     total: int
+    uneven: int  # pairs of vertices whose edges to each other have different values
 
 
 def picture(trace: Trace, superstep: int, selected: VertexId | None, places: Places) -> Picture:
@@ -40,13 +44,18 @@ def picture(trace: Trace, superstep: int, selected: VertexId | None, places: Pla
         _bring(trace, shown, [selected], superstep)
         if selected in shown:
             _bring(trace, shown, _nearest(shown[selected].capture), superstep)
-    drawing = _Drawing(shown, selected)
-    positions = places.of(drawing.sizes, [(e["source"], e["target"]) for e in drawing.edges])
+    near = _around(shown)
+    captured = trace.index.states(near, superstep) >= 0
+    drawing = _Drawing(shown, selected, set(itertools.compress(near, ~captured)))
+    ends = [(edge["source"], edge["target"]) for edge in drawing.edges]
+    positions = places.of(drawing.sizes, ends, roomy=drawing.labelled)
     nodes = [
         {"data": data, "position": dict(zip("xy", positions[key].round().tolist(), strict=True))}
         for key, data in drawing.nodes.items()
     ]
-    return Picture([*nodes, *({"data": e} for e in drawing.edges)], len(shown), len(captures))
+    elements = [*nodes, *({"data": edge} for edge in drawing.edges)]
+    uneven = sum("uneven" in edge for edge in drawing.edges) // 2
+    return Picture(elements, len(shown), len(captures), uneven)
 
 
 def _choose(trace: Trace, captures: Captures, superstep: int) -> dict[VertexId, Excerpt]:
@@ -62,10 +71,14 @@ def _choose(trace: Trace, captures: Captures, superstep: int) -> dict[VertexId, 
     ids = trace.index.captures.ids
     shown: dict[VertexId, Excerpt] = {}
     _bring(trace, shown, ids[captures.rows[first]].tolist(), superstep)
-    around = [near for each in shown.values() for near in _nearest(each.capture)]
-    _bring(trace, shown, around, superstep, _VERTICES)
-    _bring(trace, shown, ids[captures.rows[:_VERTICES]].tolist(), superstep, _VERTICES // 3)
+    for _ in range(2):
+        _bring(trace, shown, _around(shown), superstep, _SAMPLE)
+    _bring(trace, shown, ids[captures.rows[:_SAMPLE]].tolist(), superstep, _SAMPLE // 2)
     return shown
+
+
+def _around(shown: dict[VertexId, Excerpt]) -> list[VertexId]:
+    return [near for each in shown.values() for near in _nearest(each.capture)]
 
 
 def _bring(
@@ -85,33 +98,47 @@ def _blamed(capture: Capture) -> list[VertexId]:
 
 
 def _nearest(capture: Capture) -> list[VertexId]:
-    """The neighbours worth showing: first those at the far end of a violation."""
-    targets = [*_blamed(capture), *(edge.target for edge in capture.edges)]
+    """The neighbours worth showing: first those at the far end of a violation or a lone send."""
+    sent = [each.target for each in capture.outgoing if len(capture.outgoing) == 1]
+    targets = [*_blamed(capture), *sent, *(edge.target for edge in capture.edges)]
     return list(dict.fromkeys(targets))[:_NEIGHBORS]
 
 
+def _tints(values: list[str]) -> dict[str, int]:
+    """Equal values share a tint, where there are few enough for that to say something."""
+    kinds = sorted(set(values))
+    tints: dict[str, int] = {}
+    if 1 < len(kinds) <= min(_TINTS, len(values) - 1):
+        for value in kinds:
+            first = zlib.crc32(value.encode())  # so that it mostly keeps its tint over supersteps
+            choices = ((first + step) % _TINTS for step in range(_TINTS))
+            tints[value] = next(tint for tint in choices if tint not in tints.values())
+    return tints
+
+
 class _Drawing:
-    def __init__(self, shown: dict[VertexId, Excerpt], selected: VertexId | None) -> None:
+    """A neighbour that was captured but is out of view folds, so that small means uncaptured."""
+
+    def __init__(
+        self, shown: dict[VertexId, Excerpt], selected: VertexId | None, uncaptured: set[VertexId]
+    ) -> None:
         self.nodes: dict[str, Element] = {}
         self.sizes: dict[str, Size] = {}
         self.edges: list[Element] = []
         values = {vertex: describe(each.capture.value_after, 400) for vertex, each in shown.items()}
-        kinds = collections.Counter(values.values())
-        # Equal values share a tint, where there are few enough for that to say something.
-        tinted = sorted(kinds) if 1 < len(kinds) <= min(_TINTS, len(shown) - 1) else []
+        tints = _tints(list(values.values()))
         for vertex, excerpt in shown.items():
-            self._captured(excerpt, tinted.index(values[vertex]) if tinted else None)
-        share = max(_SMALL_NODES // max(len(shown), 1), 2)
+            self._captured(excerpt, tints.get(values[vertex]))
+        share = max(_SMALL_NODES // max(len(shown), 1), 1)
         for vertex, excerpt in shown.items():
-            outside = [target for target in _nearest(excerpt.capture) if target not in shown]
+            outside = [target for target in _nearest(excerpt.capture) if target in uncaptured]
             # A fold that stood for one neighbour would save no room.
-            for target in outside[
-                : None if vertex == selected or len(outside) <= share + 1 else share
-            ]:
+            folds = vertex != selected and len(outside) > share + 1
+            for target in outside[:share] if folds else outside:
                 self._node(target, "small", [id_text(target, 14)])
-        # A weight that every edge has says nothing.
+        # A weight that every edge has by default says nothing.
         weights = {brief(edge.value) for each in shown.values() for edge in each.capture.edges}
-        self._labelled = not weights <= {"None", "1", "1.0"}
+        self.labelled = not weights <= {"None", "1"}
         for excerpt in shown.values():
             self._edges(excerpt)
         self._merge_opposites()
@@ -132,7 +159,7 @@ class _Drawing:
         changed = not same(capture.value_before, capture.value_after)
         lines = [
             "! " * failed + id_text(capture.vertex, 18),
-            "→ " * changed + brief(capture.value_after),
+            ("→ " if changed else "= ") + brief(capture.value_after),
         ]
         dimmed = capture.halted or not capture.active
         marks = {"failed": failed, "changed": changed, "dimmed": dimmed, "tint": tint}
@@ -144,14 +171,21 @@ class _Drawing:
         for target, value in capture.edges:
             values[target].append(value)
         messaged = {sent.target for sent in capture.outgoing}
+        refused = {
+            v.target: brief(v.message) for v in capture.violations if "message" in v.arguments
+        }
         drawn = 0
-        for target in dict.fromkeys([*values, *_blamed(capture)]):
+        for target in dict.fromkeys([*values, *_nearest(capture)]):
             key = f"v{vertex_key(target)}"
             if key in self.nodes:
                 drawn += len(values[target]) or excerpt.edges > len(capture.edges)
-                label = ", ".join(brief(value, 12) for value in values[target][:3])
+                label = ", ".join(
+                    sorted({brief(value, 12, digits=8) for value in values[target]})[:3]
+                )
                 marks = {"failed": target in blamed, "messaged": target in messaged}
-                self._edge(source, key, label=label * self._labelled, **marks)
+                self._edge(
+                    source, key, label=label * self.labelled, sent=refused.get(target), **marks
+                )
         if excerpt.edges > drawn:
             fold, label = f"f{source}", f"+{excerpt.edges - drawn:,} more"
             self._box(fold, "fold", [label], vertex=vertex_key(capture.vertex))
@@ -168,8 +202,11 @@ class _Drawing:
             back = by_ends.get((target, source))
             if back is None or source >= target:
                 continue
-            if back["label"] == edge["label"]:
-                edge.update(both=True, **{k: edge[k] or back[k] for k in ("failed", "messaged")})
+            if back["label"] == edge["label"] or "" in (back["label"], edge["label"]):
+                edge["label"] = edge["label"] or back["label"]
+                edge.update(
+                    both=True, **{k: edge[k] or back[k] for k in ("failed", "messaged", "sent")}
+                )
                 del by_ends[target, source]
             else:
                 edge["uneven"] = back["uneven"] = True

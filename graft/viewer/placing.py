@@ -13,7 +13,7 @@ from graft.runtime.arrays import Array
 Size = tuple[float, float]
 
 _GAP = 16.0
-_SPACING = np.array([96.0, 72.0])  # of two nodes that share an edge, before they are pushed apart
+_SPACING = np.array([76.0, 40.0])  # of two nodes that share an edge, beside the gap
 
 
 @functools.cache
@@ -29,7 +29,11 @@ class Places:
     def __init__(self) -> None:
         self._known: dict[str, Array] = {}
 
-    def of(self, sizes: Mapping[str, Size], edges: Iterable[tuple[str, str]]) -> dict[str, Array]:
+    def of(
+        self, sizes: Mapping[str, Size], edges: Iterable[tuple[str, str]], roomy: bool
+    ) -> dict[str, Array]:
+        """With `roomy`, there is space for a label on each edge."""
+        gap = _GAP * (2.5 if roomy else 1.5)
         graph = nx.Graph()
         graph.add_nodes_from(sizes)
         graph.add_edges_from(edge for edge in edges if edge[0] != edge[1])
@@ -42,9 +46,9 @@ class Places:
             nodes = [node for node in sizes if node in component]
             if placed := [node for node in nodes if node in room.places]:
                 for neighbor, node in _outwards(graph, placed):
-                    room.settle([node], room.places[neighbor][np.newaxis], _GAP * 1.5)
+                    room.settle([node], room.places[neighbor][np.newaxis], gap)
             else:
-                room.settle(nodes, _drawn(graph, nodes, sizes), _GAP)
+                room.settle(nodes, _drawn(graph, nodes, sizes, gap), _GAP)
         self._known.update(room.places)
         return room.places
 
@@ -59,7 +63,7 @@ def _outwards(graph: nx.Graph, placed: list[str]) -> Iterable[tuple[str, str]]:
                 yield node, neighbor
 
 
-def _drawn(graph: nx.Graph, nodes: list[str], sizes: Mapping[str, Size]) -> Array:
+def _drawn(graph: nx.Graph, nodes: list[str], sizes: Mapping[str, Size], gap: float) -> Array:
     """One component by itself, with no node on another."""
     count = len(nodes)
     if count == 1:
@@ -70,10 +74,10 @@ def _drawn(graph: nx.Graph, nodes: list[str], sizes: Mapping[str, Size]) -> Arra
         bulk = (sizes[first][1] + sizes[second][1]) / 2
         crowd = max(graph.degree[first], graph.degree[second])
         weighted.add_edge(first, second, weight=max(0.35 + bulk / 64, min(crowd / 9, 2.0)))
-    points = _scaled(nx.floyd_warshall_numpy(weighted, nodes)) * _SPACING
+    points = _scaled(nx.floyd_warshall_numpy(weighted, nodes)) * (_SPACING + gap * 1.5)
     room = _Room(sizes)
     for at in np.argsort([-graph.degree[node] for node in nodes], kind="stable"):
-        room.settle([nodes[at]], points[at][np.newaxis], _GAP * 1.5)
+        room.settle([nodes[at]], points[at][np.newaxis], gap)
     return np.array([room.places[node] for node in nodes])
 
 
@@ -127,4 +131,4 @@ class _Room:
         self.put(nodes, points + step)
 
     def _halves_of(self, nodes: list[str]) -> Array:
-        return np.array([self._sizes[node] for node in nodes], float) / 2
+        return np.asarray(np.array([self._sizes[node] for node in nodes]) / 2)

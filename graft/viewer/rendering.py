@@ -48,6 +48,13 @@ def brief(value: Any, limit: int = 24, digits: int = 5) -> str:
     return _clipped(describe(value, limit + 4), limit)
 
 
+def fielded(value: Any, limit: int) -> str:
+    """A record as its fields with their names, where its class goes without saying."""
+    text = describe(value, limit)
+    is_record = untag(encode(value))[0] in ("namedtuple", "dataclass")
+    return text.partition("(")[2].removesuffix(")") if is_record else text
+
+
 @functools.lru_cache(maxsize=32)
 def highlighted(source: str) -> list[Markup]:
     """A piece of HTML for each line. Pygments escapes the text."""
@@ -86,6 +93,7 @@ def _environment() -> jinja2.Environment:
         brief=brief,
         counted=counted,
         describe=describe,
+        fielded=fielded,
         highlighted=highlighted,
         id=id_text,
         key=vertex_key,

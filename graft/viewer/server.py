@@ -7,6 +7,7 @@ import re
 import secrets
 import socket
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,7 @@ class _Quiet(WSGIRequestHandler):
         """A line a request would be noise, and would repeat the token."""
 
 
-def _guard(server: flask.Flask, token: str, cookie: str, script_hashes: list[str]) -> None:
+def _guard(server: flask.Flask, token: str, cookie: str, script_hashes: Sequence[str]) -> None:
     server.config["MAX_CONTENT_LENGTH"] = _LARGEST_REQUEST
     policy = (
         f"default-src 'self'; script-src 'self' {' '.join(script_hashes)}; "

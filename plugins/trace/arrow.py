@@ -7,6 +7,7 @@ longer than many runs.
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -79,17 +80,25 @@ def table(columns: dict[str, Arrow]) -> Arrow:
 
 def cells(kind: Cell, items: Sequence[Any]) -> Arrow:
     """A column of a table that is written by rows. None is null."""
-    if kind == "json":
-        items = [None if item is None else json_text(item) for item in items]
     valid = None
     if None in items:
         valid = np.array([item is not None for item in items])
         blank = "" if kind in ("text", "json") else 0
-        filler = next((item for item in items if item is not None), blank)
+        filler = next((item for item in items if item is not None), 0) if kind == "id" else blank
         items = [filler if item is None else item for item in items]
     if kind in _NUMBERS:
         return numbers(np.array(items, _NUMBERS[kind]), valid)
-    return ids(list(items), valid) if kind == "id" else texts(items, valid)
+    if kind == "id":
+        return ids(list(items), valid)
+    return texts(_json_texts(items) if kind == "json" else items, valid)
+
+
+def _json_texts(items: Sequence[Any]) -> list[str]:
+    """Starting the encoder costs more than a small item does, so all are encoded at once."""
+    spaced = [math.nan] * (2 * len(items) - 1)  # Strict JSON has NaN only inside a string.
+    spaced[::2] = items
+    pieces = json_text(spaced)[1:-1].split(",NaN,")
+    return pieces if len(pieces) == len(items) else list(map(json_text, items))
 
 
 def read_cells(kind: Cell, array: Arrow) -> list[Any]:

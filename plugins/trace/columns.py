@@ -160,7 +160,8 @@ def _aggregated(batches: Sequence[Batch], captures: dict[str, Arrow]) -> dict[st
         own = iter(batch.columns[len(_Slots._fields) :])
         for name, kind in aggregators:
             groups[name, kind].append((first, next(own), next(own)))
-    owners, items = [], collections.defaultdict(list)
+    owners = []
+    items: dict[str, list[Any]] = collections.defaultdict(list)
     for (_, kind), pieces in groups.items():
         firsts, offsets, values = zip(*pieces, strict=True)
         rows, joined = _offsets(offsets)

@@ -29,7 +29,8 @@ def frame(batch: Batch) -> bytes:
 
 def read_frames(data: bytes) -> tuple[list[Batch], bool]:
     """The whole batches in `data`, and whether they end at one that is corrupt."""
-    view, start, batches = memoryview(data), 0, []
+    view, start = memoryview(data), 0
+    batches: list[Batch] = []
     while start + _FRAME.size <= len(view):
         text_size, raw_size, checksum = _FRAME.unpack_from(view, start)
         start += _FRAME.size

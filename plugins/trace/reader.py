@@ -162,8 +162,10 @@ class Trace:
         else:
             held = "no vertex was"
         capped = self.index.numbers("supersteps", "capped").any()
-        remedy = f"--capture {describe(vertex, 60)}{' and a higher --max-captures' * bool(capped)}"
-        return GraftError(f"Vertex {name} was not captured{when}; {held}. Run again with {remedy}.")
+        return GraftError(
+            f"Vertex {name} was not captured{when}; {held}. Recompute it with graft show --replay, "
+            f"or run again with --capture {name}{' and a higher --max-captures' * bool(capped)}."
+        )
 
     def first_failure(self) -> Violation | Raised | None:
         """The earliest violation or exception. Within a superstep, an exception comes first."""

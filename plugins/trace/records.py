@@ -45,6 +45,12 @@ class Excerpt(NamedTuple):
     outgoing: int
     violations: int
 
+    @classmethod
+    def of(cls, capture: Capture, most: int) -> Excerpt:
+        lists = {name: getattr(capture, name) for name in cls._fields[1:]}
+        shortened = {name: items[:most] for name, items in lists.items()}
+        return cls(dataclasses.replace(capture, **shortened), *map(len, lists.values()))
+
 
 class Records:
     def __init__(self, store: Store, index: Index, decode: Callable[[Tagged], Any]) -> None:
@@ -208,7 +214,8 @@ class Records:
             targets = arrow.read_cells("id", items.field("target"))
             edges = list(map(Edge, targets, self._values("edge", items.field("value"))))
             found += zip(_split(edges, counts), lengths, strict=True)
-        by_row = dict(zip(distinct.tolist(), found, strict=True)) | {-1: ([], 0)}
+        by_row = dict(zip(distinct.tolist(), found, strict=True))
+        by_row[-1] = [], 0
         return [(list(by_row[row][0]), by_row[row][1]) for row in rows.tolist()]
 
     def _written(self, rows: Array) -> list[dict[str, list[Any]]]:

@@ -75,7 +75,7 @@ def search(trace: Trace, captures: Captures, typed: str, where: Where = "any") -
     if where in ("any", "neighbor"):
         edge_rows = trace.index.edge_rows[rows]
         found |= _over(trace, "edges", edge_rows, lambda part: _neighbors(part, typed))
-    own = True
+    own: Array | bool = True
     if captures.superstep is not None:  # An earlier row lends its state, and not its messages.
         own = rows >= trace.index.rows_in(captures.superstep).start
     forms = trace.store.manifest["shapes"]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import enum
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -26,6 +28,7 @@ Rows = dict[str, list[tuple[Any, ...]]]
 
 _NO_FAILURES = (0,) * len(COUNTS)
 _BYTES_AN_OBJECT = 32
+_PLAIN = 2**63  # A number below this needs no tag.
 
 
 class TraceWriter:
@@ -134,7 +137,7 @@ class TraceWriter:
 def _add_master(rows: Rows, call: MasterCall, superstep: int) -> None:
     notes = call.notes
     aggregators = _by_name(call.aggregators_before), _by_name(call.written)
-    states = encode(call.state_before), encode(call.state_after)
+    states = _encode(call.state_before), _encode(call.state_after)
     rest = bool(call.halted), notes.printed, _answers(notes)
     rows["masters"] = [(superstep, *aggregators, *states, *rest)]
     if notes.failure:
@@ -142,7 +145,20 @@ def _add_master(rows: Rows, call: MasterCall, superstep: int) -> None:
 
 
 def _by_name(values: Mapping[str, Any]) -> dict[str, Tagged]:
-    return {name: encode(value) for name, value in values.items()}
+    return {name: _encode(value) for name, value in values.items()}
+
+
+def _encode(value: Any) -> Tagged:
+    """`encode`, with short cuts for what a master handles in every superstep."""
+    kind = type(value)
+    if kind is bool or (kind in (int, float) and -_PLAIN < value < _PLAIN):
+        return value
+    if isinstance(value, enum.Enum):
+        return _member(value)
+    return {} if kind is dict and not value else encode(value)
+
+
+_member = functools.lru_cache(maxsize=256, typed=True)(encode)
 
 
 def _answers(notes: Notes) -> list[Any]:

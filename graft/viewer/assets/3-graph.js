@@ -4,8 +4,8 @@
 (() => {
   const MONO = "ui-monospace, Menlo, Consolas, DejaVu Sans Mono, monospace";
   const MARGIN = 52;
-  const LEGIBLE_ZOOM = 0.75;
-  const TINTS = ["#dbe4ff", "#d3f2df", "#ffe8c2", "#f1dcfb", "#cdeff5", "#fbf3b5", "#fddbe7", "#e4e0d3"];
+  const LEGIBLE_ZOOM = 0.7;
+  const TINTS = ["#dbe4ff", "#d3f2df", "#ffe3d1", "#f1dcfb", "#cdeff5", "#fbf3b5", "#fddbe7", "#e4e0d3"];
   const arrows = (colour) => ({
     "line-color": colour,
     "target-arrow-color": colour,
@@ -42,7 +42,9 @@
       width: 1.25,
       ...arrows("#b4bbcb"),
       "curve-style": "bezier",
-      "control-point-step-size": 36,
+      "control-point-step-size": 44,
+      "loop-sweep": "-50deg",
+      "loop-direction": "0deg",
       "target-arrow-shape": "triangle",
       "arrow-scale": 0.8,
       label: "data(label)",
@@ -56,8 +58,9 @@
     "edge[?both]": { "source-arrow-shape": "triangle" },
     "edge[?fold]": { "line-style": "dashed", "target-arrow-shape": "none" },
     "edge[?messaged]": { width: 1.75, ...arrows("#2a9486") },
-    "edge[?uneven]": { color: "#1c2333", "font-weight": "bold" },
+    "edge[?uneven]": { width: 2.25, ...arrows("#8236c4"), color: "#8236c4", "font-weight": "bold" },
     "edge[?failed]": { width: 3, ...arrows("#d92d3a"), color: "#a3141f" },
+    "edge[?sent]": { label: "data(sent)", "text-margin-y": -12, "font-weight": "bold" },
     "edge.chosen": { width: 3, ...arrows("#3b56d9") },
   }).map(([selector, style]) => ({ selector, style }));
 

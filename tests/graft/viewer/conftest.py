@@ -63,7 +63,7 @@ class User:
             """id => {
                 const canvas = document.getElementById(id), corner = canvas.getBoundingClientRect();
                 return Object.fromEntries(canvas._cyreg.cy.elements().map((element) => {
-                    const at = element.isNode() ? element.renderedPosition() : element.renderedMidpoint();
+                    const at = element.renderedPosition() ?? element.renderedMidpoint();
                     const { item, ...data } = element.data();
                     return [element.id(), { ...data, at: [corner.x + at.x, corner.y + at.y] }];
                 }));

@@ -93,7 +93,7 @@ def test_every_way_to_reach_a_superstep(project, visit):
     expect(user.page.get_by_label("Superstep", exact=True)).to_have_value("11", timeout=60_000)
     expect(user.page.get_by_label("Play")).to_have_attribute("aria-pressed", "false")
     user.click("Message constraints")
-    assert "sent -5 to 100" in user.text("#failures")
+    assert user.text("#failures tbody").split() == ["5", str(HUB), "-5", "100"]
     user.page.go_back()
     expect(user.page.locator("#failures")).to_be_hidden()
 

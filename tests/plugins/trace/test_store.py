@@ -33,7 +33,7 @@ def whole_batches(opened):
 
 def test_every_kind_of_cell_comes_back(tmp_path):
     kinds = {kind: kind for kind in ("int", "float", "bool", "text", "json", "id")}
-    rows = [(1, 0.5, True, "é\n", {"a": [1]}, 7), (None,) * 6, (-2, -0.0, False, "", "s", "7")]
+    rows = [(1, 0.5, True, "é\n", {"a": [1]}, 7), (None,) * 6, (-2, -0.0, False, "", ",NaN,", "7")]
     writer = StoreWriter(tmp_path, "job", {"seed": 3}, {"/a/job.py": "x\r\n"}, {"t": kinds})
     writer.append({"t": rows})
     writer.close("finished", {"done": 1})
