@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from graft.plugins.config import DebugConfig
     from graft.plugins.hooks import hookimpl
     from graft.plugins.trace.reader import open_trace
+    from graft.reproducer.covering import cover
+    from graft.reproducer.debugging import debug
+    from graft.reproducer.diffing import diff
+    from graft.reproducer.explaining import why
+    from graft.reproducer.replaying import replay
+    from graft.reproducer.reproducing import reproduce
     from graft.runtime.bsp.master import Master
     from graft.runtime.bsp.vertex import Vertex
     from graft.runtime.errors import GraftError
@@ -49,11 +55,17 @@ __all__ = [
     "Result",
     "Step",
     "Vertex",
+    "cover",
+    "debug",
+    "diff",
     "hookimpl",
     "open_trace",
     "read_graph",
+    "replay",
+    "reproduce",
     "run",
     "run_job",
+    "why",
 ]
 
 _HOMES = {
@@ -63,6 +75,12 @@ _HOMES = {
     "plugins.config": "DebugConfig",
     "plugins.hooks": "hookimpl",
     "plugins.trace.reader": "open_trace",
+    "reproducer.covering": "cover",
+    "reproducer.debugging": "debug",
+    "reproducer.diffing": "diff",
+    "reproducer.explaining": "why",
+    "reproducer.replaying": "replay",
+    "reproducer.reproducing": "reproduce",
     "runtime.bsp.master": "Master",
     "runtime.bsp.vertex": "Vertex",
     "runtime.errors": "GraftError",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
@@ -11,9 +12,14 @@ from graft.plugins.encoding.tags import Tagged, entries_of, short_name, untag
 _MAPPINGS = ("fields", "dict", "Counter", "defaultdict")
 
 
-def same(first: Any, second: Any) -> bool:
-    """Like `==`, but NaN equals NaN, and arrays and objects are compared by what they hold."""
-    return content(encode(first)) == content(encode(second))
+def same(first: Any, second: Any, *, ordered: bool = True) -> bool:
+    """Like `==`, but NaN equals NaN, and arrays and objects are compared by what they hold.
+
+    If not `ordered`, two lists are the same when they have the same items, as often each.
+    """
+    if ordered:
+        return content(encode(first)) == content(encode(second))
+    return Counter(map(content, map(encode, first))) == Counter(map(content, map(encode, second)))
 
 
 def content(tagged: Tagged) -> Hashable:

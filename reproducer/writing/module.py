@@ -18,7 +18,7 @@ from graft.reproducer.writing.copying import copy_of
 from graft.reproducer.writing.folding import folded_list
 from graft.reproducer.writing.literals import Literals
 from graft.reproducer.writing.names import Names
-from graft.runtime.files import atomic_write
+from graft.runtime.files import PathLike, atomic_write
 from graft.runtime.shapes import ANYTHING, Shape
 
 if TYPE_CHECKING:
@@ -32,21 +32,21 @@ class TestModule:
     """Make each expression with the methods here, then `render` or `write` once.
 
     `program` is the live class, found at `origin`. `sources` are needed only for classes that
-    cannot be imported, which are copied into the file.
+    cannot be imported, which are copied into the file. Without `output`, paths are absolute.
     """
 
     __test__ = False
 
     def __init__(
         self,
-        output: str | Path,
+        output: PathLike | None,
         program: type,
         origin: Origin | None = None,
         sources: Mapping[str, str] | None = None,
     ) -> None:
-        self.output = Path(output)
+        self.output = output
         origin = origin or origin_of(program)
-        home = sys.modules.get(origin.module) or sys.modules.get(program.__module__)
+        home = home_of(program, origin)
         self.names = Names(self.output, home)
         self.names.bind(program, origin)
         self._program = program
@@ -130,6 +130,7 @@ class TestModule:
 
     def write(self, template: str, about: str, **context: Any) -> str:
         text = self.render(template, about, **context)
+        assert self.output is not None
         with atomic_write(self.output) as temporary:
             temporary.write_text(text, encoding="utf-8")
         return text
@@ -156,6 +157,12 @@ class TestModule:
         return None
 
 
+def home_of(program: type, origin: Origin) -> ModuleType | None:
+    """The module that the program was named in, which a factory's class does not know."""
+    named_in = sys.modules.get(origin.module) if origin.importable else None
+    return named_in or sys.modules.get(program.__module__)
+
+
 def _scope_of(named: Any) -> dict[str, Any]:
     module = sys.modules.get(named.__module__)
     scope = dict(vars(module)) if module else {}
@@ -171,7 +178,8 @@ def _statement(name: str, value: Any) -> str | None:
     if isinstance(value, ModuleType):
         return f"import {value.__name__}" + f" as {name}" * (value.__name__ != name)
     module = getattr(value, "__module__", "__main__")
-    if module != "__main__" and getattr(sys.modules.get(module), name, None) is value:
+    is_importable = module != "__main__" and getattr(sys.modules.get(module), "__spec__", None)
+    if is_importable and getattr(sys.modules[module], name, None) is value:
         return f"from {module} import {name}"
     plain = encode(value)
     if {tag for tag, _ in walk(plain)} <= {"tuple", "set", "frozenset", "dict", "bytes"}:

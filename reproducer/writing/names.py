@@ -16,6 +16,7 @@ from graft.instrument.rewrite.origin import is_library
 from graft.plugins.encoding import decode
 from graft.plugins.encoding.tags import short_name
 from graft.reproducer.writing.code import INDENT, WIDTH, Code, call, quoted
+from graft.runtime.files import PathLike
 
 _SHORT = 36  # characters
 _ALIASES = {"numpy": "np"}
@@ -28,11 +29,11 @@ _RESERVED = frozenset(
 class Names:
     """`output` is where the file will lie, and `home` is the program's module."""
 
-    def __init__(self, output: Path, home: ModuleType | None) -> None:
+    def __init__(self, output: PathLike | None, home: ModuleType | None) -> None:
         self.home = home
         self.copied: dict[str, Any] = {}  # what no import reaches, by name
         self.constants: dict[str, Code] = {}
-        self._folder = Path(os.path.realpath(output)).parent
+        self._folders = [] if output is None else list(Path(os.path.realpath(output)).parents)
         self._modules: set[str] = set()
         self._imported: dict[tuple[str, str], str] = {}  # (module, name): its name here
         self._origins: dict[str, Origin] = {}  # of the user's modules
@@ -48,7 +49,7 @@ class Names:
         if module == "builtins" and name in vars(builtins):
             return name
         if (module, name) not in self._imported:
-            self._imported[module, name] = self._fresh(name)
+            self._imported[module, name] = self.fresh(name)
         return self._imported[module, name]
 
     def testing(self, name: str) -> str:
@@ -83,7 +84,7 @@ class Names:
     def constant(self, hint: str, code: Code) -> Code:
         """A name for `code`, which is written below the tests."""
         if code.flat not in self._by_text:
-            self._by_text[code.flat] = name = self._fresh(hint)
+            self._by_text[code.flat] = name = self.fresh(hint)
             self.constants[name] = code
         return Code(self._by_text[code.flat])
 
@@ -114,18 +115,18 @@ class Names:
         ]
         return "\n\n".join("\n".join(block) for block in blocks if block)
 
-    def path(self, path: str | os.PathLike[str]) -> Code:
+    def path(self, path: PathLike) -> Code:
         """An expression for `path` that holds wherever the project is checked out."""
         real = Path(os.path.realpath(path))
         self._imported["pathlib", "Path"] = "Path"
-        for up, folder in enumerate([self._folder, *self._folder.parents]):
+        for up, folder in enumerate(self._folders):
             if real.is_relative_to(folder):
                 base = "Path(__file__).resolve()." + (f"parents[{up}]" if up else "parent")
                 rest = quoted(real.relative_to(folder).as_posix())
                 if real == folder or len(base) + len(rest) < WIDTH - 16:
                     return Code(base if real == folder else f"{base} / {rest}")
                 return call("Path", Code(base), Code(rest))
-        return call("Path", Code(quoted(str(real))))  # another drive
+        return call("Path", Code(quoted(str(real))))
 
     def _path_entry(self, root: str) -> list[str]:
         return call("sys.path.insert", Code("0"), call("str", self.path(root))).lines()
@@ -142,7 +143,7 @@ class Names:
         top, dot, rest = qualified.partition(".")
         return self.imported(module, top) + dot + rest
 
-    def _fresh(self, hint: str) -> str:
+    def fresh(self, hint: str) -> str:
         name, number = hint, 1
         while name in self._taken:
             number += 1

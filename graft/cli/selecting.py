@@ -1,0 +1,28 @@
+"""The arguments that name one call of a recorded run."""
+
+from typing import Annotated
+
+import typer
+
+TraceArgument = Annotated[
+    str | None, typer.Argument(metavar="[TRACE]", help="A trace. Default: the latest run.")
+]
+Vertex = Annotated[str | None, typer.Option(metavar="ID", help="Any vertex, captured or not.")]
+Superstep = Annotated[int | None, typer.Option(metavar="N", help="The superstep of the call.")]
+Master = Annotated[bool, typer.Option("--master", help="The master, not a vertex.")]
+Key = Annotated[str | None, typer.Option("--key", metavar="KEY", help="For a job: a key's call.")]
+InputLine = Annotated[
+    int | None, typer.Option(metavar="N", help="For a job: an input line's call.")
+]
+
+
+def require_fitting(kind: str, for_graph: dict[str, object], for_job: dict[str, object]) -> None:
+    """Refuse an option that means nothing for this kind of trace."""
+    from graft.runtime.errors import GraftError
+
+    fitting, other = (for_job, for_graph) if kind == "job" else (for_graph, for_job)
+    for name, value in other.items():
+        if value is not None and value is not False:
+            what = "a MapReduce job" if kind == "job" else "a vertex program"
+            options = ", ".join(f"--{each}" for each in fitting)
+            raise GraftError(f"--{name} does not apply to the trace of {what}. Use {options}.")

@@ -1,0 +1,31 @@
+"""graft why"""
+
+import json
+from typing import Annotated
+
+import typer
+
+from graft.cli.selecting import TraceArgument
+
+
+def why(
+    vertex: Annotated[str, typer.Option(metavar="ID", help="Any vertex, captured or not.")],
+    trace: TraceArgument = None,
+    superstep: Annotated[
+        int | None, typer.Option(metavar="N", help="Its value after this one. Default: the last.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the steps as JSON.")] = False,
+) -> None:
+    """Follow a vertex's value back through the messages that set it."""
+    from graft.cli.progress import progress_display
+    from graft.cli.supervision import results_stream
+    from graft.plugins.trace.reader import open_trace
+    from graft.reproducer import explaining
+    from graft.runtime.text import printable
+
+    opened = open_trace(trace)
+    with results_stream(exclusive=True) as stream:
+        with progress_display() as progress:
+            found = explaining.why(opened, opened.vertex_id(vertex), superstep, progress=progress)
+        text = json.dumps(found.to_json()) if as_json else printable("\n".join(found.text()))
+        print(text, file=stream)

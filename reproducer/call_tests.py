@@ -1,0 +1,235 @@
+"""The test function for one recorded call: its context, and what to assert."""
+
+from __future__ import annotations
+
+import ast
+import io
+import os
+import re
+import textwrap
+import tokenize
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from graft.plugins.captures import Capture, MasterCapture, Raised, Violation
+from graft.plugins.constraints import Constraint
+from graft.plugins.encoding import describe, dumps
+from graft.plugins.trace.phrases import offence
+from graft.reproducer.outcomes import ENTRY_POINTS, entry_point, sends
+from graft.reproducer.writing.code import Code, call, quoted
+from graft.reproducer.writing.module import TestModule
+from graft.runtime.bsp.definition import Definition
+
+
+@dataclass
+class Loop:
+    """`for names in items: assert condition`, after the assignments in `given`."""
+
+    names: str
+    items: str
+    given: list[Code]
+    condition: Code
+
+
+@dataclass
+class CallTest:
+    name: str
+    about: str
+    run: Code
+    red: bool = False  # It asserts what should hold, and the recorded call did not.
+    asserts: list[Code] = field(default_factory=list)
+    loops: list[Loop] = field(default_factory=list)
+
+
+class CallTests:
+    """Makes the tests of one file. A constraint is None if no test could import it."""
+
+    def __init__(
+        self,
+        module: TestModule,
+        definition: Definition,
+        seed: int = 0,
+        constraints: Sequence[Constraint | None] = (),
+    ) -> None:
+        self._module = module
+        self._definition = definition
+        self._value, self._edge, self._message = (each.shape for each in definition.layouts)
+        self._seed = seed
+        self._constraints = constraints
+        self._program = module.program(vars(definition.program))
+
+    def of_vertex(self, capture: Capture, about: str = "", any_order: bool = False) -> CallTest:
+        label = "_".join(re.findall(r"[0-9A-Za-z]+", str(capture.vertex)[:30]))
+        name = "_".join(filter(None, ["test_vertex", label, f"superstep_{capture.superstep}"]))
+        test = CallTest(self._module.names.fresh(name), about, self._vertex_call(capture))
+        own = [each for each in capture.violations if each.kind in ("message", "value")]
+        assertable = {each.check: each for each in own if self._constraints[each.check]}
+        raised = capture.exception
+        if raised and raised.during in ENTRY_POINTS:
+            test.red, said = True, f"{_raising(raised)} This test fails while it does."
+        elif assertable:
+            first = next(iter(assertable.values()))
+            test.red, said = True, f"{_breaking(first)} This test fails while it does."
+        else:
+            said = _why_pinned(capture)
+            test.asserts = self._vertex_asserts(capture, any_order)
+        test.about = f"{said} {about}".strip()
+        test.loops = [self._loop(violation) for violation in assertable.values()]
+        return test
+
+    def of_master(self, capture: MasterCapture, about: str = "") -> CallTest:
+        module, raised = self._module, capture.exception
+        context = {
+            "superstep": Code(str(capture.superstep)),
+            "aggregated": self._optional(capture.aggregators["read"], "AGGREGATED"),
+            "state": self._optional(capture.state_before, "STATE"),
+            **self._totals_and_answers(capture),
+        }
+        name = module.names.fresh(f"test_master_superstep_{capture.superstep}")
+        test = CallTest(name, about, self._call("run_master", context))
+        if raised and raised.during in ENTRY_POINTS:
+            test.red, said = True, f"{_raising(raised)} This test fails while it does."
+        else:
+            said = f"{_raising(raised)} {_PINNED}" if raised else ""
+            test.asserts = [
+                self._is("aggregated", dict(capture.aggregators["written"]), "WRITTEN"),
+                self._is("state", dict(capture.state_after), "NEW_STATE"),
+                _vote(capture.halted),
+            ]
+        test.about = f"{said} {about}".strip()
+        return test
+
+    def _call(self, function: str, context: Mapping[str, Code | None]) -> Code:
+        given = {name: code for name, code in context.items() if code is not None}
+        return call(self._module.names.testing(function), self._program, **given)
+
+    def _vertex_call(self, capture: Capture) -> Code:
+        module = self._module
+        context: dict[str, Code | None] = {"vertex_id": module.literal(capture.vertex)}
+        if entry_point(capture) == "compute":
+            context |= {
+                "superstep": Code(str(capture.superstep)),
+                "value": module.literal(capture.value_before, self._value),
+                "edges": self._edges(capture.edges),
+                "messages": module.items(capture.incoming, self._message, "MESSAGES"),
+                "aggregated": self._optional(capture.aggregators["read"], "AGGREGATED"),
+                "seed": Code(str(self._seed)) if self._seed else None,
+                **self._totals_and_answers(capture),
+            }
+        return self._call("run_vertex", context)
+
+    def _edges(self, edges: Sequence[tuple[Any, Any]]) -> Code:
+        unweighted = dumps(self._definition.edge_value())
+        if all(dumps(value) == unweighted for _, value in edges):
+            return self._module.items([target for target, _ in edges], name="TARGETS")
+        return self._module.pairs(edges, self._edge, "EDGES")
+
+    def _totals_and_answers(self, capture: Capture | MasterCapture) -> dict[str, Code | None]:
+        return {
+            "total_vertices": Code(str(capture.total_vertices)),
+            "total_edges": Code(str(capture.total_edges)),
+            "answers": self._optional(list(map(tuple, capture.answers)), "ANSWERS"),
+        }
+
+    def _optional(self, value: Any, name: str) -> Code | None:
+        return self._module.literal(value, name=name) if value else None
+
+    def _is(self, attribute: str, value: Any, name: str) -> Code:
+        expected = self._module.literal(value, name=name)
+        return self._module.equals(f"outcome.{attribute}", expected, value)
+
+    def _vertex_asserts(self, capture: Capture, any_order: bool) -> list[Code]:
+        module = self._module
+        value = module.literal(capture.value_after, self._value, "NEW_VALUE")
+        sent = sends(capture)
+        listed = module.pairs(sent, self._message, "SENT")
+        asserts = [
+            module.equals("outcome.value", value, capture.value_after),
+            call(module.names.testing("same"), Code("outcome.sent"), listed, ordered=Code("False"))
+            if any_order
+            else module.equals("outcome.sent", listed, sent),
+        ]
+        if self._definition.aggregators:
+            asserts.append(self._is("aggregated", dict(capture.aggregators["written"]), "GIVEN"))
+        if capture.mutations:
+            changes = [(action, *arguments) for action, arguments, _ in capture.mutations]
+            asserts.append(self._is("mutations", changes, "MUTATIONS"))
+        return [*asserts, _vote(capture.halted)]
+
+    def _loop(self, violation: Violation) -> Loop:
+        constraint, names = self._constraints[violation.check], self._module.names
+        assert constraint is not None
+        arguments = constraint.arguments
+        given: dict[str, Code] = {}
+        if constraint.expression is not None:
+            tree = ast.parse(constraint.expression.strip(), mode="eval")
+            reads = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+            if "math" in reads:
+                names.module("math")
+            if "is_finite" in reads:
+                names.testing("is_finite")
+            condition = Code(_double_quoted(ast.unparse(tree)))
+        else:
+            reads = set(arguments)
+            given["checker"] = self._module.literal(constraint.checker, name="CHECKER")
+            condition = call(f"checker.{violation.kind}_constraint", *map(Code, arguments))
+        constants = {"source": violation.vertex, "vertex_id": violation.vertex}
+        for name, value in (constants | {"superstep": violation.superstep}).items():
+            if name in reads and name in arguments:
+                given[name] = self._module.literal(value)
+        assignments = [code.after(f"{name} = ") for name, code in given.items()]
+        if violation.kind == "value":
+            return Loop("value", "outcome.values", assignments, condition)
+        pair = "target, message" if "target" in reads else "_, message"
+        return Loop(pair, "outcome.sent", assignments, condition)
+
+
+_PINNED = (
+    "The cause lies outside this one call, so the test pins what the call did, and passes. "
+    "Change its assertions to what should happen."
+)
+
+
+def _vote(halted: bool) -> Code:
+    return Code("outcome.halted" if halted else "not outcome.halted")
+
+
+def _at(file: str | None, line: int | None) -> str:
+    return f" at {os.path.basename(file)}:{line}" if file else ""
+
+
+def _raising(raised: Raised) -> str:
+    what = textwrap.shorten(f"{raised.type}: {raised.message}".removesuffix(": "), 160)
+    who = f"{raised.during}()" if raised.during in ENTRY_POINTS else f"The {raised.during}"
+    return f"{who} raised {what.rstrip('.')}{_at(raised.file, raised.line)}."
+
+
+def _breaking(violation: Violation) -> str:
+    return (
+        f"Vertex {describe(violation.vertex, 40)} {offence(violation, 60)}"
+        f"{_at(violation.file, violation.line)}, which breaks {violation.constraint}."
+    )
+
+
+def _why_pinned(capture: Capture) -> str:
+    if capture.exception:
+        return f"{_raising(capture.exception)} {_PINNED}"
+    for violation in capture.violations:
+        if violation.kind in ("message", "value"):
+            return (
+                f"{_breaking(violation)} Its checker cannot be imported, so the test pins what "
+                "the call did, and passes. Change its assertions to what should happen."
+            )
+    return f"{_breaking(capture.violations[0])} {_PINNED}" if capture.violations else ""
+
+
+def _double_quoted(expression: str) -> str:
+    """Of one line, as `ast.unparse` gives. An f-string is left alone."""
+    if re.search(r"\b[fF][rR]?['\"]", expression):
+        return expression
+    for token in reversed(list(tokenize.generate_tokens(io.StringIO(expression).readline))):
+        if token.type == tokenize.STRING:
+            text = quoted(ast.literal_eval(token.string))
+            expression = expression[: token.start[1]] + text + expression[token.end[1] :]
+    return expression

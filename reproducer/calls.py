@@ -1,0 +1,148 @@
+"""Finds the call that the user means: in the trace, or else by running the program again."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from graft.plugins.captures import Capture, MasterCapture, Raised, Violation
+from graft.plugins.encoding import decode, describe, encode, omissions
+from graft.plugins.trace.reader import Trace
+from graft.reproducer.recorded import RecordedRun, changed_files, chosen_or_last
+from graft.runtime.errors import GraftError
+from graft.runtime.progress import Progress, silent
+
+Call = Capture | MasterCapture
+
+
+@dataclass(frozen=True)
+class Found:
+    """A call with real objects of `run`'s classes, and what the user should know about it."""
+
+    run: RecordedRun
+    call: Call
+    notes: list[str]
+
+
+def title(call: Call) -> str:
+    who = f"vertex {describe(call.vertex, 40)}" if isinstance(call, Capture) else "the master"
+    return f"{who} in superstep {call.superstep}"
+
+
+def find_call(
+    trace: Trace,
+    vertex: Any = None,
+    superstep: int | None = None,
+    *,
+    master: bool = False,
+    current: bool = False,
+    progress: Progress = silent,
+) -> Found:
+    """What is not given is taken from the first failure, or else is the latest.
+
+    The program is loaded as it was recorded or, with `current`, as it is now.
+    """
+    if master and vertex is not None:
+        raise GraftError("--master and --vertex exclude each other. Give one of them.")
+    if superstep is not None:
+        trace.superstep(superstep)
+    failure = _failure(trace, vertex, superstep, master)
+    if failure is not None:
+        vertex, superstep = failure.vertex, failure.superstep
+    elif vertex is None and not master:
+        where = "The run has" if superstep is None else f"Superstep {superstep} has"
+        raise GraftError(
+            f"{where} no failure. Name a call with --vertex ID --superstep N, "
+            "or --master --superstep N."
+        )
+    last = chosen_or_last(trace, superstep)
+    if vertex is None:
+        run = RecordedRun(trace, current=current)
+        return Found(run, run.live.master(last), [])
+    return _find_vertex_call(trace, vertex, last, superstep is not None, current, progress)
+
+
+def _failure(
+    trace: Trace, vertex: Any, superstep: int | None, master: bool
+) -> Violation | Raised | None:
+    """The first that fits an incomplete selection."""
+    if superstep is not None and (master or vertex is not None):
+        return None
+    if master:
+        return next((each for each in trace.exceptions if each.vertex is None), None)
+    if vertex is not None:
+        calls = trace.history(vertex)
+        return next((e for call in calls for e in [call.exception, *call.violations] if e), None)
+    if superstep is None:
+        return trace.first_failure()
+    both = (each for kind in (trace.exceptions, trace.violations) for each in kind)
+    return next((each for each in both if each.superstep == superstep), None)
+
+
+def _find_vertex_call(
+    trace: Trace, vertex: Any, superstep: int, exact: bool, current: bool, progress: Progress
+) -> Found:
+    recorded = next(iter(trace.states([vertex], superstep)), None)
+    if recorded is None and not exact and len(history := trace.history(vertex)):
+        recorded = history[-1]
+    if recorded is not None and _is_replayable(recorded):
+        run = RecordedRun(trace, current=current)
+        return Found(run, run.live.capture(vertex, recorded.superstep), [])
+    run = RecordedRun(trace)
+    call = run.recapture(vertex, superstep, progress)
+    notes = []
+    if call.superstep != superstep and exact:
+        notes.append(
+            f"Vertex {describe(call.vertex, 40)} did not run in superstep {superstep}. "
+            f"This is its last call before, in superstep {call.superstep}."
+        )
+    if call.answers:
+        notes.append(
+            f"This call was not captured, and it asks {call.answers[0].function}, "
+            "which may have answered otherwise in the run."
+        )
+    if recorded is not None:  # A check at the barrier blames a vertex even if it did not run.
+        blamed = recoded(recorded, run)
+        late = [each for each in blamed.violations if each.kind in ("edge", "delivery")]
+        own = [each for each in call.violations if each.kind in ("message", "value")]
+        call = dataclasses.replace(
+            call, violations=own + late, exception=call.exception or blamed.exception
+        )
+    if current and changed_files(trace):
+        inert = recoded(call, None)
+        run = RecordedRun(trace, current=True)
+        call = recoded(inert, run)
+    return Found(run, call, notes)
+
+
+def _is_replayable(capture: Capture) -> bool:
+    if capture.exception and capture.exception.during == "initial_value":
+        return True
+    given = [capture.value_before, capture.value_after, *capture.aggregators["read"].values()]
+    given += [*capture.incoming, *(edge.value for edge in capture.edges)]
+    return capture.active and not any(omissions(encode(each)) for each in given)
+
+
+def recoded(capture: Capture, run: RecordedRun | None) -> Capture:
+    """The capture with objects of `run`'s classes or, without one, with stand-ins."""
+
+    def moved(value: Any) -> Any:
+        return decode(encode(value), live=run is not None, home=run.home if run else None)
+
+    def each_of(values: Any) -> dict[str, Any]:
+        return {name: moved(value) for name, value in values.items()}
+
+    replace = dataclasses.replace
+    return replace(
+        capture,
+        value_before=moved(capture.value_before),
+        value_after=moved(capture.value_after),
+        edges=[edge._replace(value=moved(edge.value)) for edge in capture.edges],
+        incoming=list(map(moved, capture.incoming)),
+        outgoing=[replace(each, message=moved(each.message)) for each in capture.outgoing],
+        aggregators={use: each_of(values) for use, values in capture.aggregators.items()},
+        violations=[replace(v, arguments=each_of(v.arguments)) for v in capture.violations],
+        mutations=[each._replace(arguments=moved(each.arguments)) for each in capture.mutations],
+        answers=[each._replace(result=moved(each.result)) for each in capture.answers],
+    )

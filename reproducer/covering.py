@@ -1,0 +1,151 @@
+"""A few calls that between them take every branch that a whole run took."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from graft.plugins.trace.phrases import source_line
+from graft.reproducer import lines
+from graft.reproducer.calls import recoded
+from graft.reproducer.outcomes import intercepted
+from graft.reproducer.recorded import (
+    Enough,
+    RecordedRun,
+    TraceLike,
+    changed_files,
+    chosen_or_last,
+    opened,
+)
+from graft.reproducer.reloading import leaving_imports_current
+from graft.reproducer.reproducing import (
+    Reproduction,
+    refuse_overwriting_source,
+    reproduction_of,
+    written,
+)
+from graft.runtime.errors import GraftError
+from graft.runtime.events import Events
+from graft.runtime.files import PathLike
+from graft.runtime.progress import Progress, silent
+from graft.runtime.text import counted
+from graft.runtime.watch import WatchPlan
+
+_MOST_WAYS = 2000  # kept to choose from, beyond those that took something new
+
+
+@dataclass(frozen=True)
+class Branch:
+    """From one line to another. `to` is None where the function returns."""
+
+    file: str
+    line: int
+    to: int | None
+
+
+class _Example(NamedTuple):
+    size: int
+    superstep: int
+    vertex: Any
+
+
+@leaving_imports_current()
+def cover(
+    trace: TraceLike = None, *, output: PathLike | None = None, progress: Progress = silent
+) -> Reproduction:
+    """Make one pytest file whose calls take every branch of compute() that the run took.
+
+    The run is repeated in Python, line by line, until it ends or has taken every branch.
+    """
+    trace = opened(trace)
+    refuse_overwriting_source(trace.sources, output)
+    run = RecordedRun(trace)
+    survey = _Survey(run.sources)
+    surveyed = intercepted(run.program, "compute", survey.call)
+    run.rerun(WatchPlan(), survey, chosen_or_last(trace, None), surveyed, progress)
+    chosen = survey.fewest()
+    if not chosen:
+        raise GraftError("No call of compute() with recorded source ran, so none can be chosen.")
+    calls = run.calls([(each.vertex, each.superstep) for each in chosen], progress)
+    taken, untaken = survey.branches()
+    missed = [_in_words(branch, run.sources) for branch in untaken]
+    if changed_files(trace):
+        calls = [recoded(call, None) for call in calls]
+        run = RecordedRun(trace, current=True)
+        calls = [recoded(call, run) for call in calls]
+    total = counted(len(taken) + len(untaken), "branch", "branches")
+    about = f"{counted(len(calls), 'call')} taking {len(taken):,} of {total}"
+    details = "\n\n".join(["Nothing in the run took these:", *missed] if missed else [])
+    made = reproduction_of(run, [(call, "") for call in calls], about, output, details=details)
+    return written(replace(made, untaken=missed), output)
+
+
+class _Survey:
+    """Traces each call, and keeps the smallest example of each way through the code."""
+
+    def __init__(self, sources: Mapping[str, str]) -> None:
+        self._sources = sources
+        self._ways: dict[frozenset[lines.Arc], _Example] = {}
+        self._seen: set[lines.Arc] = set()
+        self._analyzed = 0
+        self._taking: set[lines.Arc] = set()
+        self._tracer = lines.arc_tracer(sources, self._taking.add)
+
+    def call(self, compute: Callable[..., None], vertex: Any, messages: Sequence[Any]) -> None:
+        size, previous = len(messages) + len(vertex.edges), sys.gettrace()
+        self._taking.clear()
+        sys.settrace(self._tracer)
+        try:
+            compute(vertex, messages)
+        finally:
+            sys.settrace(previous)
+            way = frozenset(self._taking)
+            known = self._ways.get(way)
+            if size < known.size if known else len(self._ways) < _MOST_WAYS or way - self._seen:
+                self._ways[way] = _Example(size, vertex.superstep, vertex.id)
+                self._seen |= way
+
+    def __call__(self, _: Events) -> None:
+        if len(self._seen) > self._analyzed:
+            self._analyzed = len(self._seen)
+            if not self.branches()[1]:
+                raise Enough
+
+    def fewest(self) -> list[_Example]:
+        """Greedily, and then without any that the others make needless."""
+        left, picked = set(self._seen), []
+        while left:
+            way = max(self._ways, key=lambda way: (len(way & left), -self._ways[way].size))
+            picked.append(way)
+            left -= way
+        for way in list(picked):
+            if way <= frozenset().union(*(other for other in picked if other is not way)):
+                picked.remove(way)
+        return [self._ways[way] for way in picked]
+
+    def branches(self) -> tuple[list[Branch], list[Branch]]:
+        """Those taken and those not, in the functions that were entered."""
+        functions = lines.functions_entered(sorted(self._seen), self._sources)
+        taken: list[Branch] = []
+        untaken: list[Branch] = []
+        for file in dict.fromkeys(function.file for function in functions):
+            analysis = lines.analyze(self._sources[file], lines.arcs_in(file, self._seen))
+            own = [function for function in functions if function.file == file]
+            taken += _within(own, analysis.taken)
+            untaken += _within(own, analysis.untaken)
+        return taken, untaken
+
+
+def _within(functions: list[lines.Function], arcs: frozenset[tuple[int, int]]) -> Iterator[Branch]:
+    for line, to in sorted(arcs):
+        if any(function.first <= line <= function.last for function in functions):
+            yield Branch(functions[0].file, line, to if to > 0 else None)
+
+
+def _in_words(branch: Branch, sources: Mapping[str, str]) -> str:
+    start, end = (source_line(sources, branch.file, line) for line in (branch.line, branch.to))
+    goal = "the end of the function" if branch.to is None else f"line {branch.to} `{end}`"
+    return f"{os.path.basename(branch.file)}:{branch.line} `{start}` never led to {goal}"

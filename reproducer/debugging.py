@@ -1,0 +1,82 @@
+"""Opens pdb on a recorded call."""
+
+from __future__ import annotations
+
+import inspect
+import pdb
+from collections.abc import Callable
+from types import CodeType, FrameType
+from typing import Any
+
+from graft.plugins.trace.phrases import place
+from graft.reproducer.calls import find_call, title
+from graft.reproducer.outcomes import again, contrasts, entry_point, intercepted
+from graft.reproducer.recorded import TraceLike, changed_files, opened
+from graft.reproducer.reloading import leaving_imports_current
+from graft.reproducer.replaying import in_words, verdict
+from graft.runtime.failures import without_our_frames
+from graft.runtime.progress import Progress, silent
+from graft.runtime.text import printable
+
+_OURS = ["graft.runtime.*", "graft.plugins.*", "graft.instrument.*", "graft.reproducer.*"]
+
+
+class Debugger(pdb.Pdb):
+    """Steps past decorators to the method's own first line, and never into the engine."""
+
+    def __init__(self) -> None:
+        super().__init__(skip=_OURS)
+        self.sought: CodeType | None = None
+        self.has_quit = False
+
+    def stop_here(self, frame: FrameType) -> bool:
+        if frame.f_code is self.sought:
+            self.sought = None
+        return self.sought is None and super().stop_here(frame)
+
+    def break_anywhere(self, frame: FrameType) -> bool:
+        return self.sought is not None or super().break_anywhere(frame)
+
+    def set_quit(self) -> None:
+        self.has_quit = True
+        super().set_quit()
+
+
+@leaving_imports_current()
+def debug(
+    trace: TraceLike = None,
+    vertex: Any = None,
+    superstep: int | None = None,
+    *,
+    master: bool = False,
+    progress: Progress = silent,
+) -> None:
+    """Open pdb on the first line of one call, with the source as it is now.
+
+    With no selection, the call is the run's first failure. If it raises, pdb stops there too.
+    """
+    trace = opened(trace)
+    found = find_call(trace, vertex, superstep, master=master, current=True, progress=progress)
+    edited = [f"{place(file, None)} changed after the run." for file in changed_files(trace)]
+    entry = entry_point(found.call)
+    _tell([*found.notes, *edited, f"{entry}() of {title(found.call)}. Type help for commands."])
+    debugger = Debugger()
+
+    def under_debugger(method: Callable[..., Any], *arguments: Any) -> Any:
+        debugger.sought = getattr(inspect.unwrap(method), "__code__", None)
+        try:
+            return debugger.runcall(method, *arguments)
+        except Exception as error:
+            debugger.message(printable(f"{entry}() raised {type(error).__name__}: {error}"))
+            debugger.reset()
+            debugger.interaction(None, without_our_frames(error.__traceback__))
+            raise
+
+    run = found.run
+    replayed = again(intercepted(run.program, entry, under_debugger), found.call, run.seed)
+    if not debugger.has_quit:
+        _tell(verdict(in_words(contrasts(found.call, replayed))))
+
+
+def _tell(lines: list[str]) -> None:
+    print(printable("\n".join(lines)))

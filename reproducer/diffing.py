@@ -1,0 +1,186 @@
+"""Where two runs first part. Both are repeated, so neither need have captured anything."""
+
+from __future__ import annotations
+
+import pickle
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from graft.plugins.captures import Capture
+from graft.plugins.encoding import describe, dumps, loads, same
+from graft.plugins.trace.reader import Trace
+from graft.reproducer.calls import recoded
+from graft.reproducer.digests import Digests
+from graft.reproducer.outcomes import Contrast, contrasts
+from graft.reproducer.recorded import Enough, RecordedRun, TraceLike, chosen_or_last, opened
+from graft.reproducer.reloading import leaving_imports_current
+from graft.runtime.arrays import Array
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.events import Events
+from graft.runtime.graphs.graph import id_key
+from graft.runtime.progress import Progress, silent
+from graft.runtime.text import counted
+from graft.runtime.watch import WatchPlan
+
+_MOST_DETAILED = 5
+
+
+@dataclass(frozen=True)
+class Diff:
+    """The first superstep in which two runs differ, or None, and the vertices that do in it."""
+
+    superstep: int | None
+    vertices: list[Any] = field(default_factory=list)
+    details: list[tuple[Any, list[Contrast]]] = field(default_factory=list)  # of the first few
+    notes: list[str] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        details = [{"vertex": v, **asdict(each)} for v, found in self.details for each in found]
+        return asdict(self) | {"details": details}
+
+    def text(self) -> Iterator[str]:
+        if self.superstep is None:
+            yield "No difference: every vertex did the same in every superstep."
+        else:
+            where = f", at {counted(len(self.vertices), 'vertex', 'vertices')}" * bool(
+                self.vertices
+            )
+            yield f"The runs first differ in superstep {self.superstep}{where}."
+        for vertex, found in self.details:
+            yield f"  vertex {describe(vertex, 40)}"
+            yield from (f"    {each.what}: {each.first}  ->  {each.second}" for each in found)
+        if rest := self.vertices[len(self.details) :]:
+            some = ", ".join(describe(each, 40) for each in rest[:10])
+            yield f"  and {some}{', ...' * (len(rest) > 10)}"
+        yield from self.notes
+
+
+class _Superstep(NamedTuple):
+    vertices: Array
+    digests: Array
+    aggregators: dict[str, str]  # as text, which outlasts the program's classes
+
+
+@leaving_imports_current()
+def diff(first: TraceLike, second: TraceLike, *, progress: Progress = silent) -> Diff:
+    """Compare what every vertex did, superstep by superstep: its value, messages and so on."""
+    traces = opened(first), opened(second)
+    last = _horizon(*traces)
+    definitions = [Definition(RecordedRun(trace).program) for trace in traces]
+    shared = definitions[0].aggregators.keys() & definitions[1].aggregators.keys()
+    with tempfile.TemporaryFile() as scratch:
+        comparison = _Comparison(scratch)
+        for trace, other, then in zip(
+            traces, reversed(definitions), (comparison.keep, comparison.compare), strict=True
+        ):
+            run = RecordedRun(trace)
+            observer = _observer(Definition(run.program), other, shared, then)
+            run.rerun(WatchPlan(all_active=True), observer, last, progress=progress)
+            scratch.seek(0)
+    notes = [comparison.aggregator[1]] if comparison.aggregator else []
+    if comparison.vertices:
+        details = _details(traces, comparison.vertices, comparison.superstep, progress)
+        return Diff(comparison.superstep, comparison.vertices, details, notes)
+    if comparison.aggregator:
+        return Diff(comparison.aggregator[0], notes=notes)
+    return _by_ending(traces, last, progress)
+
+
+def _horizon(first: Trace, second: Trace) -> int:
+    """No later superstep can be the first to differ, given the totals in the traces."""
+    for one, other in zip(first.supersteps, second.supersteps, strict=False):
+        if one.active != other.active:
+            return one.superstep
+    return min(chosen_or_last(first, None), chosen_or_last(second, None))
+
+
+def _observer(
+    own: Definition,
+    other: Definition,
+    aggregators: Collection[str],
+    then: Callable[[int, _Superstep], None],
+) -> Callable[[Events], None]:
+    digests = Digests(own.layouts, other.layouts, aggregators)
+
+    def observe(events: Events) -> None:
+        calls, shown = events.calls, {name: dumps(events.aggregators[name]) for name in aggregators}
+        if calls is None:
+            then(events.superstep, _Superstep(np.zeros(0, np.int64), np.zeros(0, np.uint64), shown))
+        else:
+            then(events.superstep, _Superstep(calls.vertices, digests.of(calls), shown))
+
+    return observe
+
+
+class _Comparison:
+    """Keeps the first run in a scratch file, and stops the second at a difference."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.superstep = 0
+        self.vertices: list[Any] = []
+        self.aggregator: tuple[int, str] | None = None
+
+    def keep(self, _: int, kept: _Superstep) -> None:
+        pickle.dump(kept, self._file, pickle.HIGHEST_PROTOCOL)
+
+    def compare(self, superstep: int, second: _Superstep) -> None:
+        first: _Superstep = pickle.load(self._file)  # written above, in this process
+        for name in sorted(first.aggregators):
+            one, other = loads(first.aggregators[name]), loads(second.aggregators[name])
+            if self.aggregator is None and not same(one, other):
+                said = f"{describe(one, 60)}  ->  {describe(other, 60)}"
+                self.aggregator = superstep, f"Aggregator {name!r} in superstep {superstep}: {said}"
+        self.superstep, self.vertices = superstep, _differing(first, second)
+        if self.vertices:
+            raise Enough
+
+
+def _differing(first: _Superstep, second: _Superstep) -> list[Any]:
+    if np.array_equal(first.vertices, second.vertices):
+        found: list[Any] = first.vertices[first.digests != second.digests].tolist()
+        return found
+    one, other = (
+        zip(s.vertices.tolist(), s.digests.tolist(), strict=True) for s in (first, second)
+    )
+    return sorted({vertex for vertex, _ in set(one) ^ set(other)}, key=id_key)
+
+
+def _details(
+    traces: tuple[Trace, Trace], vertices: list[Any], superstep: int, progress: Progress
+) -> list[tuple[Any, list[Contrast]]]:
+    shown = vertices[:_MOST_DETAILED]
+    sides: list[dict[Any, Capture]] = []
+    for trace in traces:
+        run, wanted = RecordedRun(trace), [(vertex, superstep) for vertex in shown]
+        sides.append({call.vertex: recoded(call, None) for call in run.calls(wanted, progress)})
+    return [(vertex, _contrasts(*(side.get(vertex) for side in sides))) for vertex in shown]
+
+
+def _contrasts(first: Capture | None, second: Capture | None) -> list[Contrast]:
+    if first is None or second is None:
+        return [Contrast("ran", *("no" if each is None else "yes" for each in (first, second)))]
+    return contrasts(first, second)
+
+
+def _by_ending(traces: tuple[Trace, Trace], last: int, progress: Progress) -> Diff:
+    """The runs agree as far as both went."""
+    lengths = [chosen_or_last(trace, None) for trace in traces]
+    if lengths[0] == lengths[1]:
+        return Diff(None)
+    longer = lengths.index(max(lengths))
+    which, stopped = ("first", "second")[1 - longer], traces[1 - longer].summary.get("stopped")
+    if stopped not in ("halted", "master", "exception"):
+        return Diff(None, notes=[f"The {which} run was stopped after superstep {last}."])
+    ran: list[Any] = []
+
+    def observe(events: Events) -> None:
+        ran.extend(events.calls.vertices.tolist() if events.calls else [])
+
+    plan = WatchPlan(all_active=True, supersteps=range(last + 1, last + 2))
+    RecordedRun(traces[longer]).rerun(plan, observe, last + 1, progress=progress)
+    return Diff(last + 1, ran, notes=[f"The {which} run ended after superstep {last}."])

@@ -1,0 +1,123 @@
+"""The answer of `why`: a tree of steps, as data and as text."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from graft.plugins.captures import _json
+from graft.plugins.encoding import describe
+from graft.plugins.trace.phrases import place
+from graft.runtime.text import counted
+
+
+@dataclass(frozen=True)
+class Step:
+    """A vertex took a value, sent a message, or started with a value (and has no superstep)."""
+
+    kind: Literal["value", "message", "initial"]
+    vertex: Any
+    superstep: int | None
+    value: Any  # or the message
+    target: Any = None
+    file: str | None = None
+    line: int | None = None
+    source: str = ""  # that line's text
+    parent: int | None = None  # the position of the step that this one led to
+    arrived: int = 0  # messages for this call, before any combiner
+    needed: int = 0  # how many of them it took to have this effect
+    unshown: int = 0  # how many of those have no step of their own
+    combined: bool = False
+    aggregators: Mapping[str, Any] = field(default_factory=dict)  # those that mattered
+    cut: bool = False  # Its causes are left out, to keep the tree short.
+    irreproducible: bool = False  # A replay of the call did not have this effect.
+
+    def sentence(self) -> str:
+        who, what = f"vertex {describe(self.vertex, 40)}", describe(self.value, 60)
+        if self.kind == "initial":
+            return f"{who} started with {what}"
+        did = (
+            f"took {what}"
+            if self.kind == "value"
+            else f"sent {what} to {describe(self.target, 40)}"
+        )
+        return f"superstep {self.superstep}: {who} {did}"
+
+    def remark(self) -> str:
+        said = []
+        if self.needed and self.arrived > 1:
+            share = "" if self.needed == self.arrived else f"{self.needed:,} of "
+            noun = "combined message" if self.combined else "message"
+            said.append(f"from {share}{counted(self.arrived, noun)}")
+        said += [f"with {name} = {describe(value, 40)}" for name, value in self.aggregators.items()]
+        if self.irreproducible:
+            said.append("a replay does otherwise, so it depends on outside state")
+        return ", ".join(said)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`steps[0]` is how the vertex came by `value`. Each later step names its `parent`."""
+
+    vertex: Any
+    superstep: int
+    value: Any
+    steps: list[Step]
+    notes: list[str]
+
+    @property
+    def path(self) -> list[Any] | None:
+        """The vertices from the first cause to this one. None if the causes fork."""
+        if any(step.parent != at for at, step in enumerate(self.steps[1:])) or self.steps[-1].cut:
+            return None
+        senders = [step.vertex for step in reversed(self.steps) if step.kind == "message"]
+        return [*senders, self.vertex]
+
+    def to_json(self) -> dict[str, Any]:
+        steps = [
+            {each.name: _json(getattr(step, each.name)) for each in dataclasses.fields(step)}
+            for step in self.steps
+        ]
+        found = {"vertex": self.vertex, "superstep": self.superstep, "value": self.value}
+        plain = {name: _json(value) for name, value in (found | {"path": self.path}).items()}
+        return plain | {"steps": steps, "notes": self.notes}
+
+    def text(self) -> Iterator[str]:
+        yield from self.notes
+        who, what = describe(self.vertex, 40), describe(self.value, 200)
+        yield f"Vertex {who} has the value {what} after superstep {self.superstep}."
+        yield ""
+        yield from self._tree()
+        yield ""
+        sites = {(step.file, step.line): step.source for step in self.steps if step.source}
+        yield from (f"{place(*site)}  {source}" for site, source in sites.items())
+        if (path := self.path) and len(path) > 1:
+            yield f"Path: {' -> '.join(describe(each, 40) for each in path)}"
+
+    def _tree(self) -> Iterator[str]:
+        """An only cause stands under its effect, so a long chain does not drift to the right."""
+        causes: defaultdict[int | None, list[int]] = defaultdict(list)
+        for at, step in enumerate(self.steps):
+            causes[step.parent].append(at)
+        pending: list[tuple[int | str, str, str]] = [(0, "", "")]
+        while pending:
+            item, first, rest = pending.pop()
+            if isinstance(item, str):
+                yield first + item
+                continue
+            step = self.steps[item]
+            parts = [step.sentence(), place(step.file, step.line), step.remark()]
+            yield first + "  ".join(filter(None, parts)) + " ..." * step.cut
+            below: list[int | str] = [*causes[item]]
+            if step.unshown and not step.cut:
+                below.append(f"and {counted(step.unshown, 'more message')}")
+            if len(below) == 1:
+                pending.append((below[0], rest, rest))
+                continue
+            for at, each in enumerate(reversed(below)):
+                pending.append(
+                    (each, rest + ("|- " if at else "`- "), rest + ("|  " if at else "   "))
+                )

@@ -1,0 +1,167 @@
+"""Every call of a run, kept on disk by superstep, so that it can be read backwards."""
+
+from __future__ import annotations
+
+import functools
+import pickle
+from collections import Counter
+from collections.abc import Collection
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from graft.plugins.captures import Capture
+from graft.plugins.encoding import same
+from graft.runtime.arrays import Array
+from graft.runtime.events import Answer, Calls, EdgeLists, Events, Sent, Site
+from graft.runtime.layouts import Layouts, seal, unseal
+from graft.runtime.program import Edge
+
+
+class Delivery(NamedTuple):
+    """A message as it was sent, before any combiner."""
+
+    sender: Any
+    message: Any
+    site: Site
+
+
+class _Superstep(NamedTuple):
+    vertices: Array
+    before: Array
+    after: Array
+    halted: Array
+    sent: Sent
+    sites: list[Site]
+    answers: dict[int, list[Answer]]
+
+
+class History:
+    """The observer of a run that captures all active vertices. `file` is an empty scratch file."""
+
+    def __init__(self, layouts: Layouts, file: IO[bytes]) -> None:
+        self._layouts = layouts
+        self._file = file
+        self._spans: dict[int, tuple[int, int]] = {}
+        self._shared: dict[int, tuple[int, int, Any]] = {}
+        self._edges: list[tuple[int, EdgeLists]] = []
+        self._end = 0
+        self.asked_outside: str | None = None  # the first function
+        self._load = functools.lru_cache(maxsize=4)(self._read)
+
+    def __call__(self, events: Events) -> None:
+        calls = events.calls
+        if calls is None:
+            return
+        totals = events.total_vertices, events.total_edges
+        self._shared[events.superstep] = *totals, seal(dict(events.aggregators))
+        if len(calls.edges.vertices):
+            self._edges.append((events.superstep, calls.edges))
+        kept = _kept(calls)
+        for answers in kept.answers.values():
+            self.asked_outside = self.asked_outside or answers[0].function
+        size = self._file.write(seal(kept))
+        self._spans[events.superstep] = self._end, size
+        self._end += size
+
+    def _read(self, superstep: int) -> _Superstep:
+        start, size = self._spans[superstep]
+        self._file.seek(start)
+        kept: _Superstep = pickle.loads(self._file.read(size))  # written above, in this process
+        return kept
+
+    def _row(self, vertex: Any, superstep: int) -> int | None:
+        if superstep not in self._spans:
+            return None
+        rows = np.flatnonzero(_among(self._load(superstep).vertices, [vertex]))
+        return int(rows[0]) if len(rows) else None
+
+    def values(self, vertex: Any, superstep: int) -> tuple[Any, Any] | None:
+        """Before and after the vertex's call. None if it did not run."""
+        row = self._row(vertex, superstep)
+        if row is None:
+            return None
+        kept, unpack = self._load(superstep), self._layouts.value.unpack
+        return unpack(kept.before[row : row + 1])[0], unpack(kept.after[row : row + 1])[0]
+
+    def last_change(self, vertex: Any, superstep: int) -> int | None:
+        """The latest superstep, up to this one, in which the vertex's value changed."""
+        for earlier in range(superstep, -1, -1):
+            values = self.values(vertex, earlier)
+            if values is not None and not same(*values):
+                return earlier
+        return None
+
+    def was_asleep(self, vertex: Any, superstep: int) -> bool:
+        """Whether the vertex would not have run in this superstep without a message."""
+        row = self._row(vertex, superstep - 1)
+        return superstep > 0 and (row is None or bool(self._load(superstep - 1).halted[row]))
+
+    def first_call(self, vertex: Any) -> int | None:
+        return next((each for each in self._spans if self._row(vertex, each) is not None), None)
+
+    def context(self, vertex: Any, superstep: int) -> Capture:
+        """What a call was given, but for its messages, and the value that it left."""
+        values, row = self.values(vertex, superstep), self._row(vertex, superstep)
+        assert values is not None and row is not None
+        total_vertices, total_edges, aggregated = self._shared[superstep]
+        return Capture(
+            *(vertex, superstep, [], *values, self._edges_of(vertex, superstep), [], [], False),
+            {"read": unseal(aggregated), "written": {}},
+            total_vertices,
+            total_edges,
+            answers=self._load(superstep).answers.get(row, []),
+        )
+
+    def _edges_of(self, vertex: Any, superstep: int) -> list[Edge[Any]]:
+        for since, lists in reversed(self._edges):
+            if since <= superstep and len(rows := np.flatnonzero(_among(lists.vertices, [vertex]))):
+                own = slice(lists.offsets[rows[0]], lists.offsets[rows[0] + 1])
+                values = self._layouts.edge.unpack(lists.values[own])
+                return list(map(Edge, lists.targets[own].tolist(), values))
+        return []
+
+    def deliveries(self, vertex: Any, superstep: int) -> list[Delivery]:
+        """What was sent to the vertex for this superstep, in the order of arrival."""
+        if superstep - 1 not in self._spans:
+            return []
+        kept = self._load(superstep - 1)
+        sent = kept.sent
+        senders = np.repeat(kept.vertices, np.diff(sent.offsets))
+        edges_in = self._edges_into(vertex, superstep - 1) if sent.broadcast.any() else Counter()
+        reaches = np.where(
+            sent.broadcast, _among(senders, edges_in), _among(sent.targets, [vertex])
+        )
+        entries = np.flatnonzero(reaches)
+        pairs = zip(senders[entries].tolist(), sent.broadcast[entries].tolist(), strict=True)
+        copies = [edges_in[sender] if broadcast else 1 for sender, broadcast in pairs]
+        entries = np.repeat(entries, copies)
+        messages = self._layouts.message.unpack(sent.messages[entries])
+        sites = [kept.sites[site] for site in sent.sites[entries].tolist()]
+        return list(map(Delivery, senders[entries].tolist(), messages, sites))
+
+    def _edges_into(self, vertex: Any, superstep: int) -> Counter[Any]:
+        """How many edges each vertex had to this one."""
+        counts: Counter[Any] = Counter()
+        for since, lists in self._edges:
+            if since <= superstep:
+                for source in lists.vertices[_among(lists.vertices, counts)].tolist():
+                    del counts[source]
+                found = np.flatnonzero(_among(lists.targets, [vertex]))
+                counts.update(
+                    lists.vertices[lists.offsets.searchsorted(found, "right") - 1].tolist()
+                )
+        return counts
+
+
+def _kept(calls: Calls) -> _Superstep:
+    answers = {row: notes.answers for row, notes in calls.notes.items() if notes.answers}
+    columns = calls.vertices, calls.before, calls.after, calls.halted
+    return _Superstep(*columns, calls.sent, list(calls.sites), answers)
+
+
+def _among(ids: Array, wanted: Collection[Any]) -> Array:
+    if ids.dtype == object:
+        return np.fromiter(map(set(wanted).__contains__, ids.tolist()), np.bool_, len(ids))
+    numbers = [each for each in wanted if type(each) is int and -(2**63) <= each < 2**63]
+    return np.isin(ids, np.array(numbers, np.int64), kind="sort")

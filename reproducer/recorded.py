@@ -1,0 +1,249 @@
+"""A finished run, made again from its recorded source, parameters, input and seed."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import dataclasses
+import functools
+import sys
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from graft.instrument.loading import Origin, load_module, sources_of
+from graft.instrument.result import Result
+from graft.instrument.rewrite.origin import is_library
+from graft.instrument.rewrite.sources import Source
+from graft.instrument.spec import at_hand, recorded_graph
+from graft.instrument.wiring import Execution, Settings
+from graft.plugins.captures import Capture
+from graft.plugins.constraints import Constraint, constraints_of
+from graft.plugins.encoding import decode, describe, omissions, same
+from graft.plugins.live import LiveCaptures
+from graft.plugins.planning import checks_of
+from graft.plugins.trace.reader import Trace, open_trace
+from graft.reproducer.outcomes import again, silenced
+from graft.reproducer.reloading import current_class, edited, recorded_class
+from graft.reproducer.writing.module import home_of
+from graft.runtime.bsp.definition import layouts_of
+from graft.runtime.bsp.slots import MISSING, Slots
+from graft.runtime.errors import GraftError
+from graft.runtime.events import Events, Observer
+from graft.runtime.files import PathLike
+from graft.runtime.graphs.graph import Graph
+from graft.runtime.program import Computation
+from graft.runtime.progress import Progress, silent
+from graft.runtime.watch import Check, WatchPlan
+
+TraceLike = Trace | Result | PathLike | None
+
+
+class Enough(Exception):
+    """An observer raises this to end a rerun."""
+
+
+def opened(trace: TraceLike) -> Trace:
+    """With stand-ins for the user's objects. None is the latest run."""
+    if isinstance(trace, Result):
+        if trace.trace is None:
+            raise GraftError("This run has no trace. Run it with debug=graft.DebugConfig.")
+        trace = trace.trace
+    return Trace(trace.store, index=trace.index) if isinstance(trace, Trace) else open_trace(trace)
+
+
+def changed_files(trace: Trace) -> list[str]:
+    return edited(trace.sources)
+
+
+def chosen_or_last(trace: Trace, superstep: int | None) -> int:
+    if superstep is None:
+        superstep = trace.supersteps[-1].superstep if trace.supersteps else 0
+    return trace.superstep(superstep).superstep
+
+
+class RecordedRun:
+    """Loads the program as it ran or, with `current`, as it is now.
+
+    Loading one takes the place of any other that has the same module names.
+    """
+
+    def __init__(self, trace: Trace, *, current: bool = False) -> None:
+        self.trace = trace
+        self.seed: int = trace.spec["seed"]
+        self.origin = Origin(**trace.spec["program"])
+        known, self._graph = at_hand.get(trace.store, (None, None))
+        cls = (current_class if current else recorded_class)(self.origin, trace.sources, known)
+        self.home = home_of(cls, self.origin)
+        self.live = trace.live(self.home)
+        self.program: Computation = object.__new__(cls)
+        for name, tagged in trace.spec["parameters"].items():
+            if lost := omissions(tagged):
+                raise GraftError(
+                    f"The trace lacks the program's attribute {name!r} ({lost[0]}), so it cannot "
+                    "be replayed. Make it a class attribute, or a function at a file's top level."
+                )
+            vars(self.program)[name] = decode(tagged, live=True, home=self.home)
+
+    @functools.cached_property
+    def sources(self) -> dict[str, str]:
+        """Of the program as it is loaded."""
+        return sources_of(type(self.program))
+
+    @property
+    def sources_to_copy(self) -> dict[str, str]:
+        """Of the program and of its checkers, for those classes that no import reaches."""
+        sources = dict(self.trace.sources)
+        for constraint in self.constraints:
+            if constraint and constraint.expression is None:
+                sources |= sources_of(type(constraint.checker))
+        return sources | self.sources
+
+    @functools.cached_property
+    def constraints(self) -> list[Constraint | None]:
+        """By position among the run's checks. None if it is asked at the barrier, or is lost."""
+        return list(map(self._constraint, self.trace.spec["checks"]))
+
+    def _constraint(self, check: dict[str, Any]) -> Constraint | None:
+        kind = check["kind"]
+        if kind not in ("message", "value") or omissions(check["checker"]):
+            return None
+        checker = SimpleNamespace(**{f"{kind}_constraint": check["expression"]})
+        try:
+            if check["expression"] is None:
+                origin, home = Origin(**check["origin"]), self.home
+                if origin.importable and origin.file and not is_library(origin.file):
+                    home = load_module(origin.file)
+                checker = decode(check["checker"], live=True, home=home)
+            return next((each for each in constraints_of([checker]) if each.kind == kind), None)
+        except GraftError:
+            return None
+
+    def graph(self, progress: Progress = silent) -> Graph:
+        if self._graph is None:
+            self._graph = recorded_graph(self.trace.spec, self.trace.path, progress)
+        return self._graph
+
+    def vertex_id(self, vertex: Any) -> Any:
+        """The id that the user means: "7" is typed just as 7 is."""
+        meant = [vertex, str(vertex)]
+        found = Slots(self.graph().ids).find(meant).tolist()
+        return next(
+            (each for each, slot in zip(meant, found, strict=True) if slot != MISSING), vertex
+        )
+
+    def no_such_vertex(self, vertex: Any, superstep: int) -> GraftError:
+        ids = self.graph().ids
+        known = f" Its ids run from {ids.item(0)!r} to {ids.item(-1)!r}." if len(ids) else ""
+        return GraftError(
+            f"No vertex {describe(vertex, 60)} ran in the graph up to superstep {superstep}.{known}"
+        )
+
+    def rerun(
+        self,
+        plan: WatchPlan,
+        observer: Observer,
+        through: int,
+        wrapped: Computation | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        """Run up to the end of superstep `through`, and refuse a run that goes otherwise.
+
+        `wrapped` stands in for the program, and runs in this process as plain Python.
+        """
+        importable = self.origin.importable and all(
+            Source(*each).is_current() for each in self.sources.items()
+        )
+        settings = Settings(
+            workers=None if importable and wrapped is None else 1,
+            engine="auto" if wrapped is None else "python",
+            max_supersteps=through + 1,
+            seed=self.seed,
+            progress=lambda activity, done=0, total=None: progress(
+                f"replay: {activity}", done, total
+            ),
+            notify=lambda _: None,
+        )
+        execution = Execution(
+            wrapped or copy.copy(self.program), self.graph(progress), plan, settings
+        )
+
+        def observe(events: Events) -> None:
+            self._require_recorded(events)
+            observer(events)
+
+        with silenced(), contextlib.suppress(Enough):
+            execution.run(observe)
+            if execution.loop.control.superstep < through:
+                raise self._went_otherwise(execution.loop.control.superstep, "it ended")
+
+    def _require_recorded(self, events: Events) -> None:
+        recorded = self.trace.superstep(events.superstep)
+        for what, then, now in [
+            ("active vertices", recorded.active, events.active),
+            ("messages", recorded.messages, events.messages),
+            ("aggregators", dict(recorded.aggregators), dict(events.aggregators)),
+        ]:
+            if not same(then, now):
+                how = f"{what}: recorded {describe(then, 60)}, replayed {describe(now, 60)}"
+                raise self._went_otherwise(events.superstep, how)
+
+    def _went_otherwise(self, superstep: int, how: str) -> GraftError:
+        return GraftError(
+            f"Run again, the program went otherwise in superstep {superstep} ({how}), so it reads "
+            "outside state such as `random`. Use vertex.random, or capture the vertex in the run."
+        )
+
+    def recapture(self, vertex: Any, superstep: int, progress: Progress = silent) -> Capture:
+        """The vertex's last call up to this superstep."""
+        self.graph(progress)
+        vertex = self.vertex_id(vertex)
+        live = LiveCaptures(layouts_of(type(self.program)), ())
+        latest: Sequence[Capture] = ()
+
+        def observe(events: Events) -> None:
+            nonlocal latest
+            calls = events.calls
+            captures = live.captures_of(events)
+            if calls is not None and vertex in calls.vertices[calls.ran].tolist():
+                latest = captures
+
+        self.rerun(WatchPlan(chosen=(vertex,)), observe, superstep, progress=progress)
+        for capture in latest:
+            if capture.vertex == vertex:
+                return self._checked(capture)
+        raise self.no_such_vertex(vertex, superstep)
+
+    def calls(
+        self, wanted: Sequence[tuple[Any, int]], progress: Progress = silent
+    ) -> list[Capture]:
+        """Of these (vertex, superstep), the calls that happened, in order."""
+        live = LiveCaptures(layouts_of(type(self.program)), ())
+        supersteps = {superstep for _, superstep in wanted}
+        found: list[Capture] = []
+
+        def observe(events: Events) -> None:
+            captures = live.captures_of(events)
+            if events.superstep in supersteps:
+                found.extend(c for c in captures if c.active and (c.vertex, c.superstep) in wanted)
+
+        chosen = tuple(dict.fromkeys(vertex for vertex, _ in wanted))
+        plan = WatchPlan(chosen, supersteps=range(min(supersteps), sys.maxsize))
+        self.rerun(plan, observe, max(supersteps), progress=progress)
+        return list(map(self._checked, found))
+
+    def _checked(self, capture: Capture) -> Capture:
+        """With its violations. Asking the checks of this one call spares asking them of all."""
+        if not any(self.constraints) or capture.superstep not in self.trace.index.watched:
+            return capture
+        unknown = Check("edge", "", bool, frozenset())  # keeps the others in their positions
+        checks = [checks_of([each])[0] if each else unknown for each in self.constraints]
+        with silenced():
+            done = again(self.program, capture, self.seed, checks)
+        kinds = dict.fromkeys(each.kind for each in done.violations)
+        return dataclasses.replace(
+            capture,
+            reasons=[*capture.reasons, *kinds],
+            violations=done.violations,
+            checker_faults=done.checker_faults,
+        )

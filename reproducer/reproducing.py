@@ -1,0 +1,129 @@
+"""From a recorded call to a pytest file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from graft.plugins.captures import Capture
+from graft.plugins.encoding import encode, same
+from graft.plugins.encoding.tags import walk
+from graft.plugins.trace import phrases
+from graft.reproducer.call_tests import CallTest, CallTests
+from graft.reproducer.calls import Call, find_call, title
+from graft.reproducer.outcomes import again, contrasts, sends, silenced
+from graft.reproducer.recorded import RecordedRun, TraceLike, changed_files, opened
+from graft.reproducer.reloading import leaving_imports_current
+from graft.reproducer.replaying import in_words, verdict
+from graft.reproducer.writing.module import TestModule
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.errors import GraftError
+from graft.runtime.files import PathLike, atomic_write
+from graft.runtime.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """A pytest file. `differences` is empty if the source, as it is now, replays the record."""
+
+    source: str
+    about: str
+    red: bool  # Some test asserts what should hold, and the recorded call broke it.
+    differences: list[str]
+    notes: list[str]
+    untaken: list[str] = field(default_factory=list)  # for `cover`: branches that nothing took
+
+    def text(self) -> list[str]:
+        untaken = ["Nothing in the run took these:"] * bool(self.untaken)
+        untaken += [f"  {branch}" for branch in self.untaken]
+        return [*self.notes, *verdict(self.differences), *untaken]
+
+
+@leaving_imports_current()
+def reproduce(
+    trace: TraceLike = None,
+    vertex: Any = None,
+    superstep: int | None = None,
+    *,
+    master: bool = False,
+    output: PathLike | None = None,
+    progress: Progress = silent,
+) -> Reproduction:
+    """Make a pytest file for one call, and write it to `output` if that is given.
+
+    With no selection, the call is the run's first failure. Without `output`, the source finds the
+    program by an absolute path.
+    """
+    trace = opened(trace)
+    refuse_overwriting_source(trace.sources, output)
+    found = find_call(trace, vertex, superstep, master=master, current=True, progress=progress)
+    made = reproduction_of(found.run, [(found.call, "")], title(found.call), output, found.notes)
+    return written(made, output)
+
+
+def reproduction_of(
+    run: RecordedRun,
+    calls: Sequence[tuple[Call, str]],
+    about: str,
+    output: PathLike | None,
+    notes: Sequence[str] = (),
+    details: str = "",
+) -> Reproduction:
+    """`calls` has each call with a sentence for its docstring."""
+    module = TestModule(output, type(run.program), run.origin, run.sources_to_copy)
+    maker = CallTests(module, Definition(run.program), run.seed, run.constraints)
+    tests: list[CallTest] = []
+    differences: list[str] = []
+    for call, sentence in calls:
+        with silenced():
+            replayed = again(run.program, call, run.seed)
+        found = in_words(contrasts(call, replayed))
+        differences += [f"{title(call)}, {each}" for each in found] if len(calls) > 1 else found
+        if isinstance(call, Capture) and isinstance(replayed, Capture):
+            unordered = _order_may_vary(call) or not same(sends(call), sends(replayed))
+            tests.append(maker.of_vertex(call, sentence, any_order=unordered))
+        else:
+            tests.append(maker.of_master(call, sentence))
+    heading = f"{phrases.title(run.trace.spec)}: {about}.\n\n{details}"
+    source = module.render("calls.py.jinja", heading, tests=tests)
+    said = [*notes, *_caveats(run, module, bool(differences))]
+    return Reproduction(source, about, any(test.red for test in tests), differences, said)
+
+
+def _order_may_vary(call: Capture) -> bool:
+    """Sends made in a loop over a set come in an order that a literal of the set does not keep."""
+    if len(call.outgoing) < 2:
+        return False
+    given = encode([call.value_before, call.incoming, dict(call.aggregators["read"])])
+    return type(call.vertex) is str or any(tag.endswith("set") for tag, _ in walk(given))
+
+
+def _caveats(run: RecordedRun, module: TestModule, differs: bool) -> list[str]:
+    changed = changed_files(run.trace)
+    caveats = [f"{phrases.place(file, None)} changed after the run." for file in changed]
+    if differs and not changed:
+        caveats.append(
+            "The call depends on something outside its context, such as a global or a file."
+        )
+    if copied := ", ".join(module.names.copied):
+        caveats.append(
+            f"No import reaches {copied}, so the test holds a copy. "
+            "To test the real code, move it to a module."
+        )
+    return caveats
+
+
+def refuse_overwriting_source(sources: Iterable[str], output: PathLike | None) -> None:
+    if output is not None and os.path.realpath(output) in map(os.path.realpath, sources):
+        raise GraftError(
+            f"{output} is the program's own source. Name a new file, as in test_bug.py."
+        )
+
+
+def written(reproduction: Reproduction, output: PathLike | None) -> Reproduction:
+    if output is not None:
+        with atomic_write(output) as temporary:
+            temporary.write_text(reproduction.source, encoding="utf-8")
+    return reproduction
