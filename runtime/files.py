@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -44,8 +44,11 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
         ) from error
 
 
-def require_writable(path: PathLike) -> None:
-    """Fail before long work, rather than after it."""
+def require_writable(path: PathLike, inputs: Iterable[str | None] = ()) -> None:
+    """Fail before long work, rather than after it, and never write over one of `inputs`."""
+    for each in filter(None, inputs):
+        if os.path.isfile(path) and os.path.isfile(each) and os.path.samefile(path, each):
+            raise GraftError(f"{path} is also an input. Write to another file.")
     if Path(path).is_dir():
         raise GraftError(f"{path} is a folder. Name a file to write.")
     if not Path(path).exists():
