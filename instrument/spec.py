@@ -92,4 +92,5 @@ def recorded_graph(
                 lines = array.tobytes().splitlines()
                 array = object_array([loads(line.decode(), live=True) for line in lines])
             parts[name.removesuffix("_json")] = array
-    return Graph(**parts | {"values": dict(parts.get("values", ())) or None})
+    parts["values"] = dict(parts.get("values", ())) or None
+    return Graph(**parts)

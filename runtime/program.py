@@ -73,7 +73,7 @@ class Computation(Parameterized, Generic[V, E, M]):
     are parameters, which the constructor takes by name.
     """
 
-    combiner: ClassVar[Reduce | None] = None
+    combiner: ClassVar[Any] = None  # a `Reduce`, which type checkers would take for a method
     aggregators: ClassVar[Mapping[str, Aggregator]] = {}
 
     _not_parameters = frozenset({"combiner", "aggregators"})

@@ -84,7 +84,7 @@ class Boolean(Number):
 class Integer(Number):
     def __init__(self, declared: type) -> None:
         super().__init__(declared)
-        limits = np.iinfo(self.dtype)
+        limits = np.iinfo(self.dtype.name)
         self.lowest, self.highest = limits.min, limits.max
 
     def coerce(self, value: Any) -> Any:

@@ -220,14 +220,17 @@ def _ids_in(text: str, graph: Graph) -> list[Any]:
 
     slots = Slots(graph.ids)
 
+    def is_string_id(word: str) -> bool:
+        return bool(graph.ids.dtype == object and slots.find([word])[0] != MISSING)
+
     def as_known(word: str) -> Any:
-        if slots.find([word])[0] != MISSING if graph.ids.dtype == object else False:
+        if is_string_id(word):
             return word
         try:
             return int(word)
         except ValueError:
             return word.strip()
 
-    if graph.ids.dtype == object and slots.find([text])[0] != MISSING:
+    if is_string_id(text):
         return [text]
     return [as_known(word) for word in text.split(",") if word.strip()]

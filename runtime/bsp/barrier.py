@@ -103,9 +103,10 @@ def _add_vertices(definition: Definition, state: State, requests: Sequence[Reque
     wanted = state.slots_for([request.source for request in requests])
     slots, firsts = np.unique(wanted, return_index=True)
     missing = ~state.alive[slots]
+    added: Array = slots[missing]
     values = definition.layouts.value.pack([requests[at].value for at in firsts[missing]])
-    _give_life(state, slots[missing], values)
-    return slots[missing]
+    _give_life(state, added, values)
+    return added
 
 
 def _give_life(state: State, slots: Array, values: Array) -> None:

@@ -27,6 +27,7 @@ class Definition:
                 )
         self.program = program
         self.layouts = layouts_of(cls)
+        self._edges_take_numbers = _declared_types(cls)[1] in (Any, object, int | float, complex)
         self.combiner = _combiner_of(cls)
         self.aggregators = _aggregators_of(program)
 
@@ -38,9 +39,10 @@ class Definition:
         layout = self.layouts.edge
         if isinstance(layout.shape, Nothing):
             return None
-        if weight is None and (layout.shape is ANYTHING or isinstance(layout.shape, Number)):
-            weight = True  # which every declared number takes as 1
-            return layout.store(1 if layout.shape is ANYTHING else weight)
+        if weight is None and isinstance(layout.shape, Number):
+            weight = layout.shape.type(1)
+        elif weight is None and self._edges_take_numbers:
+            weight = 1
         return layout.store(weight)
 
 

@@ -71,7 +71,7 @@ class Recorder:
             return NO_SLOTS
         if state.slots.in_order and len(active) > 16 * len(self._selected):
             calls = active.searchsorted(self._selected)
-            return calls[active.take(calls, mode="clip") == self._selected]
+            return np.extract(active.take(calls, mode="clip") == self._selected, calls)
         self._reasons = grown(self._reasons, state.slots.count)
         return np.flatnonzero(self._reasons[active])
 
@@ -108,8 +108,8 @@ class Recorder:
             if piece.blamed:
                 counts.update(piece.counts)
                 slots = active[list(piece.blamed)].tolist()
-                for slot, reasons in zip(slots, piece.blamed.values(), strict=True):
-                    blamed[slot] = blamed.get(slot, 0) | reasons
+                for slot, bits in zip(slots, piece.blamed.values(), strict=True):
+                    blamed[slot] = blamed.get(slot, 0) | bits
         if not (blamed or len(self._picked) or len(self._idle)):
             return Recording(None, counts, False)
         slots, calls, reasons, capped = self._rows(state, blamed)

@@ -60,7 +60,7 @@ class Slots:
             if self._table is None:
                 self._table = np.zeros(span, np.int32)
                 self._table[loaded - lowest] = np.arange(len(loaded))
-            guess = self._table.take(wanted - lowest, mode="clip")
+            guess: Array = self._table.take(wanted - lowest, mode="clip")
         else:
             guess = np.minimum(loaded.searchsorted(wanted), len(loaded) - 1).astype(np.int32)
         guess[loaded[guess] != wanted] = MISSING
