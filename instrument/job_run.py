@@ -9,38 +9,58 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 
 from graft.instrument.job_spec import JobSpec
 from graft.instrument.loading import sources_of
+from graft.instrument.spec import program_spec
 from graft.plugins.job_captures import JobCapture, JobRaised, OutputViolation
-from graft.plugins.job_debugging import JobDebugging
+from graft.plugins.job_debugging import Debug, JobDebugging, by_step
 from graft.plugins.job_phrases import subject
 from graft.runtime.errors import GraftError
-from graft.runtime.files import PathLike, atomic_write
+from graft.runtime.files import PathLike, atomic_write, require_writable
 from graft.runtime.mapreduce.execution import Launcher, Outcome, launcher
 from graft.runtime.mapreduce.hosting import Recipe
 from graft.runtime.mapreduce.inputs import SPLIT_SIZE
 from graft.runtime.mapreduce.tasks import Settings
-from graft.runtime.mapreduce.watch import JobWatch
+from graft.runtime.mapreduce.watch import Call, JobWatch
 from graft.runtime.progress import Progress, silent
+from graft.runtime.text import counted
 
 Inputs = PathLike | Sequence[PathLike]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class JobResult:
     """`stopped` is "finished", "exception", "hang" or "crash". Only a finished job has output."""
 
-    output: list[tuple[Any, Any]] = field(repr=False)  # empty if it was written elsewhere
-    stopped: str
-    counters: dict[str, dict[str, int]]
-    captures: list[JobCapture] = field(repr=False)
-    summary: dict[str, Any] = field(repr=False)
-    trace: Path | None = None
+    output: list[tuple[Any, Any]]  # as yielded; empty if it was written elsewhere
+    captures: list[JobCapture]
+    _summary: dict[str, Any]
+    trace: Path | None
+    faults: list[str]  # of sinks
+
+    @property
+    def stopped(self) -> str:
+        return str(self._summary["stopped"])
+
+    @property
+    def counters(self) -> dict[str, dict[str, int]]:
+        """By group, then by name."""
+        return dict(self._summary["counters"])
+
+    def to_json(self) -> dict[str, Any]:
+        """What `graft run --json` prints. The counts include what the cap left out."""
+        return self._summary | {"trace": self.trace and str(self.trace)}
+
+    def __repr__(self) -> str:
+        lines = counted(self._summary["num_records"], "line")
+        pairs = counted(self._summary["num_outputs"], "pair")
+        return f"<JobResult: {self.stopped}, {lines} in, {pairs} out>"
 
     @property
     def exceptions(self) -> list[JobRaised]:
@@ -57,7 +77,7 @@ class JobResult:
 def run_job(
     job: Any,
     inputs: Inputs,
-    debug: Any = None,
+    debug: Debug = None,
     *,
     output: PathLike | IO[bytes] | None = None,
     workers: int | None = None,
@@ -67,6 +87,7 @@ def run_job(
     encoding: str = "utf-8",
     seed: int = 0,
     trace: PathLike | None = None,
+    plugins: Sequence[object] = (),
     progress: Progress = silent,
 ) -> JobResult:
     """Run a `MapReduce` or mrjob job, or its class, over files or folders of lines.
@@ -74,27 +95,55 @@ def run_job(
     The pairs go to `output`, or without one into the result. What the job raised is raised
     again, unless there is a `debug` configuration to capture it.
     """
-    spec, paths = JobSpec.of(job), as_paths(inputs)
-    debugging = JobDebugging.of(debug, seed)
     settings = job_settings(workers, timeout, reducers, split_size, encoding)
-    require_other_file(output, paths)
-    with ExitStack() as stack:
-        launch = stack.enter_context(launched(spec, settings, debugging.watch))
-        splits = launch.splits(paths)
-        described = spec_json(spec, paths, settings) | debugging.to_json()
-        finish = stack.enter_context(_tracing(trace, spec, described))
-        started = time.perf_counter()
-        outcome = launch.run(splits, progress=progress)
-        captures = list(map(JobCapture.of, outcome.calls))
-        summary = _summary(outcome, time.perf_counter() - started)
-        finish(captures, summary)
-        debugging.deliver(captures)
-        if (fatal := outcome.fatal) and fatal.failure and debug is None:
-            what = subject(JobCapture.of(fatal))
-            raise fatal.failure.exception(f"of step {fatal.step}" + (what and f", on {what}"))
-        pairs = [] if outcome.fatal else _deliver(launch, outcome, output)
-    folder = None if trace is None else Path(trace)
-    return JobResult(pairs, summary["stopped"], summary["counters"], captures, summary, folder)
+    debugging = JobDebugging(debug, plugins, seed)
+    job_run = JobRun(JobSpec.of(job), as_paths(inputs), settings, debugging)
+    result = job_run.run(output, lambda: trace, progress)
+    if debug is None and (fatal := job_run.fatal) and fatal.failure:
+        what = subject(JobCapture.of(fatal))
+        raise fatal.failure.exception(f"of step {fatal.step}" + (what and f", on {what}"))
+    return result
+
+
+@dataclass
+class JobRun:
+    spec: JobSpec
+    paths: list[str]
+    settings: Settings
+    debugging: JobDebugging
+    fatal: Call | None = None
+
+    def run(
+        self,
+        output: PathLike | IO[bytes] | None,
+        trace_folder: Callable[[], PathLike | None],
+        progress: Progress,
+    ) -> JobResult:
+        """The trace's folder is asked for only once the job and its input have proved usable."""
+        spec, debugging = self.spec, self.debugging
+        if isinstance(output, str | os.PathLike):
+            require_writable(output, [*self.paths, spec.origin.file])
+        settings = replace(self.settings, keeps_pairs=output is None)
+        with ExitStack() as stack:
+            launch = stack.enter_context(launched(spec, settings, debugging.watch))
+            splits = launch.splits(self.paths)
+            sinks = stack.enter_context(debugging.sinks())
+            described = spec_json(spec, self.paths, settings, debugging)
+            folder = trace_folder()
+            finish = stack.enter_context(_tracing(folder, spec, described))
+            started = time.perf_counter()
+            outcome = launch.run(splits, progress=progress)
+            self.fatal = outcome.fatal
+            captures = list(map(JobCapture.of, outcome.calls))
+            for batch in by_step(captures):
+                sinks.write(batch)
+            summary = _summary(outcome, time.perf_counter() - started)
+            finish(captures, summary)
+            pairs = list(outcome.pairs()) if output is None else []
+            if output is not None and not outcome.fatal:
+                _write(outcome, output)
+        trace = None if folder is None else Path(folder)
+        return JobResult(pairs, captures, summary, trace, sinks.faults)
 
 
 def as_paths(inputs: Inputs) -> list[str]:
@@ -130,20 +179,15 @@ def launched(spec: JobSpec, settings: Settings, watch: JobWatch) -> Iterator[Lau
         yield launch
 
 
-def spec_json(spec: JobSpec, paths: Sequence[str], settings: Settings) -> dict[str, Any]:
+def spec_json(
+    spec: JobSpec, paths: Sequence[str], settings: Settings, debugging: JobDebugging
+) -> dict[str, Any]:
     names = ("timeout", "reducers", "split_size", "encoding")
-    inputs = [{"path": path} for path in paths]
-    return spec.to_json() | {"inputs": inputs} | {name: getattr(settings, name) for name in names}
-
-
-def require_other_file(output: object, inputs: Sequence[str]) -> None:
-    if not isinstance(output, str | os.PathLike):
-        return
-    if os.path.isdir(output):
-        raise GraftError(f"{output} is a folder. Name a file to write.")
-    for path in filter(os.path.isfile, inputs):
-        if os.path.isfile(output) and os.path.samefile(output, path):
-            raise GraftError(f"{output} is also an input. Write to another file.")
+    return (
+        program_spec(SimpleNamespace(**spec.parameters), spec.origin, debugging.constraints)
+        | {"arguments": list(spec.arguments), "inputs": [{"path": path} for path in paths]}
+        | {name: getattr(settings, name) for name in names}
+    )
 
 
 @contextmanager
@@ -157,24 +201,13 @@ def lines_file(path: PathLike) -> Iterator[IO[bytes]]:
             yield compressed  # type: ignore[misc]
 
 
-def _deliver(
-    launch: Launcher, outcome: Outcome, output: PathLike | IO[bytes] | None
-) -> list[tuple[Any, Any]]:
-    if output is None:
-        return list(output_pairs(launch, outcome))
-    with ExitStack() as stack:
-        is_path = isinstance(output, str | os.PathLike)
-        target: Any = stack.enter_context(lines_file(output)) if is_path else output  # type: ignore[arg-type]
+def _write(outcome: Outcome, output: PathLike | IO[bytes]) -> None:
+    is_path = isinstance(output, str | os.PathLike)
+    opened: Any = lines_file(output) if is_path else nullcontext(output)  # type: ignore[arg-type]
+    with opened as target:
         for path in outcome.output:
             with open(path, "rb") as part:
                 shutil.copyfileobj(part, target)
-    return []
-
-
-def output_pairs(launch: Launcher, outcome: Outcome) -> Iterator[tuple[Any, Any]]:
-    for path in outcome.output:
-        with open(path, "rb") as part:
-            yield from (launch.plan.read_output(line.removesuffix(b"\n")) for line in part)
 
 
 _Finish = Callable[[Sequence[JobCapture], dict[str, Any]], None]
@@ -193,7 +226,7 @@ def _tracing(
 
     def finish(captures: Sequence[JobCapture], summary: dict[str, Any]) -> None:
         writer.append({"calls": [capture.to_row() for capture in captures]})
-        writer.close("finished" if summary["stopped"] == "finished" else "failed", summary)
+        writer.close("finished", summary)
 
     try:
         yield finish
@@ -216,6 +249,7 @@ def _summary(outcome: Outcome, seconds: float) -> dict[str, Any]:
     for (group, name), amount in sorted(outcome.counters.items()):
         counters.setdefault(group, {})[name] = amount
     return {
+        "engine": "mapreduce",
         "stopped": fatal.kind if fatal else "finished",
         "num_records": outcome.num_records,
         "num_outputs": outcome.num_outputs,

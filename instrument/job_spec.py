@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import copy
 import io
 import random
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from graft.instrument.loading import Origin, import_origin, origin_of, sources_of
-from graft.plugins.encoding import decode, encode
+from graft.plugins.encoding import decode
 from graft.runtime.errors import GraftError
-from graft.runtime.failures import Failure
 from graft.runtime.mapreduce.job import MapReduce, is_job
 
 
@@ -23,9 +21,8 @@ from graft.runtime.mapreduce.job import MapReduce, is_job
 class JobSpec:
     cls: type[Any]
     origin: Origin
-    parameters: Mapping[str, Any] = field(default_factory=dict)  # of a graft.MapReduce
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # a graft.MapReduce's attributes
     arguments: Sequence[str] = ()  # an mrjob job's command line
-    is_made: bool = False  # `parameters` are an instance's attributes, so `__init__` has run
 
     @classmethod
     def of(cls, job: Any) -> JobSpec:
@@ -35,55 +32,31 @@ class JobSpec:
         kind = job if isinstance(job, type) else type(job)
         if not is_job(kind):
             raise GraftError(f"{kind.__name__} is no job. Subclass graft.MapReduce or MRJob.")
-        if job is kind:
-            return cls(kind, origin_of(kind))
-        if isinstance(job, MapReduce):
-            attributes = {name: each for name, each in vars(job).items() if name != "_counters"}
-            return cls(kind, origin_of(kind), attributes, is_made=True)
-        return cls(kind, origin_of(kind), arguments=list(job._cl_args))
+        if issubclass(kind, MapReduce):
+            return cls(kind, origin_of(kind), dict(vars(kind() if job is kind else job)))
+        return cls(kind, origin_of(kind), arguments=[] if job is kind else list(job._cl_args))
 
     @property
     def is_native(self) -> bool:
         return issubclass(self.cls, MapReduce)
 
     def make(self) -> Any:
-        name = self.cls.__name__
-        if self.is_native and self.arguments:
-            raise GraftError(f"{name} takes no arguments after --. Use --set NAME=VALUE.")
-        if self.parameters and not self.is_native:
-            raise GraftError(
-                f"{name} is an mrjob job and takes no --set. Put its options after --."
-            )
-        try:
-            return self._made()
-        except GraftError:
-            raise
-        except (Exception, SystemExit) as error:
-            failure = Failure.of(error, "__init__")
-            cause = " ".join(f"{failure.type}: {failure.message}".split())
-            raise GraftError(f"{name} cannot be made: {cause}. Check its options.") from error
-
-    def _made(self) -> Any:
-        if self.is_made:
-            job = object.__new__(self.cls)
-            vars(job).update(copy.copy(self.parameters))
-            return job
         if self.is_native:
-            return self.cls(**self.parameters)
-        with contextlib.redirect_stderr(io.StringIO()):  # argparse's usage
-            return self.cls(list(self.arguments))
+            job = object.__new__(self.cls)
+            vars(job).update(self.parameters)
+            return job
+        try:
+            with contextlib.redirect_stderr(io.StringIO()):  # argparse's usage
+                return self.cls(list(self.arguments))
+        except (Exception, SystemExit) as error:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            raise GraftError(
+                f"Cannot make a {self.cls.__name__}: {cause}. Check the options after --."
+            ) from error
 
     def random_state(self) -> Any:
         """Where `random` stands, if the job's source seeds a generator when it is imported."""
         return random.getstate() if any(map(_seeds, sources_of(self.cls).values())) else None
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "program": asdict(self.origin),
-            "parameters": {name: encode(value) for name, value in self.parameters.items()},
-            "arguments": list(self.arguments),
-            "is_made": self.is_made,
-        }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> JobSpec:
@@ -94,7 +67,7 @@ class JobSpec:
         parameters = {
             name: decode(value, live=True, home=home) for name, value in data["parameters"].items()
         }
-        return cls(kind, origin, parameters, data["arguments"], data["is_made"])
+        return cls(kind, origin, parameters, data["arguments"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A spawned process must import the job before it can unpickle the parameters."""
@@ -102,7 +75,7 @@ class JobSpec:
         kind = (
             _Imported(self.origin) if self.origin.importable and module != "__main__" else self.cls
         )
-        return JobSpec, (kind, self.origin, self.parameters, self.arguments, self.is_made)
+        return JobSpec, (kind, self.origin, self.parameters, self.arguments)
 
 
 @dataclass(frozen=True)

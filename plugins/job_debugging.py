@@ -2,29 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+import itertools
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 
+from graft.plugins.config import DebugConfig, as_config
+from graft.plugins.constraints import Constraint
 from graft.plugins.job_captures import JobCapture
+from graft.plugins.manager import Plugins
+from graft.plugins.sinks import Sinks
+from graft.runtime.errors import GraftError
 from graft.runtime.mapreduce.watch import JobWatch, OutputCheck
 
+Debug = DebugConfig | type[DebugConfig] | None
 
-@dataclass(frozen=True)
+
 class JobDebugging:
-    watch: JobWatch
+    """For a job, `vertices` are keys, `random_vertices` are lines and `all_active` is all calls."""
 
-    @classmethod
-    def of(cls, debug: Any, seed: int = 0) -> JobDebugging:
-        if debug is None:
-            return cls(JobWatch())
-        checks = ()
-        if hasattr(debug, "output_constraint"):
-            checks = (OutputCheck("output_constraint", debug.output_constraint),)
-        return cls(JobWatch(checks, max_captures=100_000, keep_going=True))
+    def __init__(self, debug: Debug, plugins: Sequence[object] = (), seed: int = 0) -> None:
+        self.constraints: list[Constraint] = []
+        self.watch = JobWatch()
+        self._plugins: Plugins | None = None
+        if debug is None and not plugins:
+            return
+        config = as_config(DebugConfig if debug is None else debug)
+        self._plugins = Plugins(config, plugins)
+        constraints = self._plugins.constraints()
+        self.constraints = [each for each in constraints if each.kind == "output"]
+        own = [each for each in constraints if each.checker is config]
+        if own and all(each.kind != "output" for each in own):
+            raise GraftError(
+                f"{own[0].kind}_constraint is for vertex programs. "
+                "For a job, write output_constraint(key, value)."
+            )
+        self.watch = JobWatch(
+            tuple(OutputCheck(each.name, each.holds) for each in self.constraints),
+            frozenset(map(str, config.vertices)),
+            config.random_vertices,
+            seed,
+            config.all_active,
+            config.max_captures or sys.maxsize,
+            keep_going=True,
+        )
 
-    def to_json(self) -> dict[str, Any]:
-        return {}
+    @contextmanager
+    def sinks(self) -> Iterator[Sinks]:
+        with closing(self._plugins.sinks() if self._plugins else Sinks([])) as sinks:
+            yield sinks
 
-    def deliver(self, captures: Sequence[JobCapture]) -> None:
-        pass
+
+def by_step(captures: Iterable[JobCapture]) -> Iterator[list[JobCapture]]:
+    """What a sink is given at a time."""
+    return (list(own) for _, own in itertools.groupby(captures, lambda capture: capture.step))

@@ -12,7 +12,9 @@ from graft.plugins.job_captures import JobCapture
 from graft.plugins.lazy import Lazy
 from graft.plugins.trace.arrow import Cell
 from graft.plugins.trace.store import Store, StoreWriter
+from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike
+from graft.runtime.mapreduce.watch import key_names
 
 _CALLS: dict[str, Cell] = {
     "step": "int",
@@ -66,3 +68,41 @@ class JobTrace:
         The one that stopped the run comes first.
         """
         return list(self.summary.get("failures", ()))
+
+    def select(self, key: str | None = None, line: int | None = None) -> Sequence[JobCapture]:
+        """The calls that took or yielded a key, as a user types it, or that took an input line."""
+        if key is None and line is None:
+            return self.captures
+        found = [
+            capture
+            for capture in self.captures
+            if line in (None, capture.input_line) and (key is None or _has_key(capture, key))
+        ]
+        if not found:
+            wanted = f"line {line}" if key is None else f"key {key}"
+            raise GraftError(
+                f"No call was captured for {wanted}. Run again with --capture KEY or --capture-all."
+            )
+        return found
+
+    def pick(self, key: str | None = None, line: int | None = None) -> JobCapture:
+        """Of the calls selected, the first that failed, or else the last stage's first."""
+        if key is None and line is None and self.failures:
+            return self.captures[self.failures[0]["capture"]]
+        selected = self.select(key, line)
+        if not selected:
+            raise GraftError(
+                "This run did not fail, and captured no call. "
+                "Run again with --capture KEY, --capture-random N or --check-output EXPR."
+            )
+        failed = [each for each in selected if each.exception or each.violations]
+        stage = selected[-1].step, selected[-1].method.partition("_")[0]
+        latest = (each for each in selected if (each.step, each.method) == stage)
+        return failed[0] if failed else next(latest, selected[0])
+
+
+def _has_key(capture: JobCapture, name: str) -> bool:
+    keys = [pair.key for pair in capture.emitted or ()]
+    if capture.key is not None or capture.method in ("combiner", "reducer"):
+        keys.append(capture.key)
+    return any(name in key_names(key) for key in keys)

@@ -14,17 +14,16 @@ from graft.instrument.job_run import (
     job_settings,
     launched,
     lines_file,
-    require_other_file,
     spec_json,
 )
 from graft.instrument.job_spec import JobSpec
 from graft.instrument.loading import sources_of
-from graft.plugins.job_debugging import JobDebugging
+from graft.plugins.job_debugging import Debug, JobDebugging
 from graft.reproducer.minimize.corpus import joined
 from graft.reproducer.minimize.jobs import Answer, JobMinimizer
 from graft.reproducer.minimize.results import MOST_LISTED, Minimized, Record
 from graft.reproducer.minimize.search import Strategy
-from graft.reproducer.minimize.trials import Ledger, uninterrupted
+from graft.reproducer.minimize.trials import Ledger, require_other_files, uninterrupted
 from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike
 from graft.runtime.mapreduce.inputs import Piece, Split
@@ -35,13 +34,13 @@ from graft.runtime.progress import Progress, silent
 def minimize_job(
     job: Any,
     inputs: Inputs,
-    debug: Any = None,
+    debug: Debug = None,
     *,
     output: PathLike | None = None,
     test: PathLike | None = None,
     strategy: Strategy = "auto",
     keep_header: int = 0,
-    trace: PathLike | None = None,
+    plugins: Sequence[object] = (),
     progress: Progress = silent,
     **options: Any,
 ) -> Minimized:
@@ -49,10 +48,9 @@ def minimize_job(
     spec, paths, settings = JobSpec.of(job), as_paths(inputs), job_settings(**options)
     if keep_header < 0:
         raise GraftError(f"--keep-header is {keep_header}. Give a number of lines.")
-    for path in (output, test):
-        require_other_file(path, [*paths, spec.origin.file or ""])
-    debugging, ledger = JobDebugging.of(debug), Ledger(progress)
-    described = spec_json(spec, paths, settings) | debugging.to_json()
+    require_other_files(output, test, [*paths, spec.origin.file])
+    debugging, ledger = JobDebugging(debug, plugins), Ledger(progress)
+    described = spec_json(spec, paths, settings, debugging)
     with launched(spec, settings, JobWatch(debugging.watch.checks, keep_going=True)) as launch:
         minimizer = JobMinimizer(launch, launch.splits(paths), keep_header, ledger)
         interrupted = False
@@ -66,14 +64,14 @@ def minimize_job(
             result = Minimized(
                 *(minimizer.bug(answer.num_lines), answer.num_lines, minimizer.size, strategy),
                 *(ledger.rounds, list(ledger.other_bugs.values()), interrupted),
+                described,
+                sources_of(spec.cls),
                 records=_records(answer, settings.encoding),
             )
             if output is not None:
                 _write(answer, Path(output), result)
             if test is not None:
-                _write_test(answer, Path(test), spec, described, result)
-    if trace is not None:
-        result.write_trace(trace, described, sources_of(spec.cls))
+                _write_test(answer, Path(test), spec, debugging, result)
     return result
 
 
@@ -112,7 +110,7 @@ def _write(answer: Answer, output: Path, result: Minimized) -> None:
 
 
 def _write_test(
-    answer: Answer, path: Path, spec: JobSpec, described: dict[str, Any], result: Minimized
+    answer: Answer, path: Path, spec: JobSpec, debugging: JobDebugging, result: Minimized
 ) -> None:
     from graft.reproducer.job_tests import write_lines_test
 
@@ -120,5 +118,6 @@ def _write_test(
         result.notes.append(f"No test was written: over {MOST_LISTED:,} lines are left.")
         return
     files = [(part.name, list(_lines([part]))) for part in answer.parts]
-    write_lines_test(path, spec, described, files, result.records, result.failure, answer.signature)
+    broken = [each for each in debugging.constraints if each.name == answer.signature.name]
+    write_lines_test(path, spec, result, files, broken[:1])
     result.test = path

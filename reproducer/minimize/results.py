@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from graft.plugins.encoding import encode
+from graft.reproducer.minimize.subgraphs import isolated_ids
 from graft.reproducer.minimize.trials import Bug, Round
 from graft.runtime.files import PathLike
 
@@ -35,6 +38,8 @@ class Minimized:
     rounds: Sequence[Round] = field(repr=False)
     other_bugs: Sequence[Bug]
     interrupted: bool
+    spec: Mapping[str, Any] = field(repr=False)
+    sources: Mapping[str, str] = field(repr=False)
     records: Sequence[Record] = ()  # of a job: the first 10,000
     graph: Graph | None = None  # of a vertex program
     output: Path | None = None
@@ -53,7 +58,7 @@ class Minimized:
     def to_json(self) -> dict[str, Any]:
         found: dict[str, Any] = {"records": [each._asdict() for each in self.records]}
         if self.graph is not None:
-            found = {"num_vertices": self.graph.num_vertices}
+            found = _graph_json(self.graph)
         paths = {"output": self.output, "test": self.test, "trace": self.trace}
         return {
             "num_records": self.num_records,
@@ -71,9 +76,7 @@ class Minimized:
             **{name: path and str(path) for name, path in paths.items()},
         }
 
-    def write_trace(
-        self, folder: PathLike, spec: Mapping[str, Any], sources: Mapping[str, str]
-    ) -> None:
+    def write_trace(self, folder: PathLike) -> None:
         """The table "rounds" has a row an execution. The summary is `to_json`."""
         from graft.plugins.trace.store import StoreWriter
 
@@ -84,6 +87,15 @@ class Minimized:
             "seconds": "float",
             "unit": "text",
         }
-        writer = StoreWriter(folder, "minimize", spec, sources, {"rounds": columns})
+        writer = StoreWriter(folder, "minimize", self.spec, self.sources, {"rounds": columns})
         writer.append({"rounds": list(map(astuple, self.rounds))})
         writer.close("interrupted" if self.interrupted else "finished", self.to_json())
+
+
+def _graph_json(graph: Graph) -> dict[str, Any]:
+    edges = itertools.islice(graph.edges(), MOST_LISTED)
+    return {
+        "num_vertices": graph.num_vertices,
+        "edges": [list(map(encode, edge)) for edge in edges],
+        "isolated": list(map(encode, isolated_ids(graph)[:MOST_LISTED])),
+    }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import threading
 import time
@@ -12,6 +13,7 @@ from dataclasses import dataclass, field
 
 from graft.reproducer.minimize.search import Verdict
 from graft.runtime.errors import GraftError
+from graft.runtime.files import PathLike, require_writable
 from graft.runtime.progress import Progress
 from graft.runtime.text import counted
 
@@ -95,3 +97,17 @@ def uninterrupted() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, before)
+
+
+def require_other_files(
+    output: PathLike | None, test: PathLike | None, inputs: Sequence[str | None]
+) -> None:
+    """Fail before the search, rather than after it."""
+    if (
+        output is not None
+        and test is not None
+        and os.path.realpath(output) == os.path.realpath(test)
+    ):
+        raise GraftError(f"{test} cannot hold both the input and the test. Name two files.")
+    for path in filter(None, (output, test)):
+        require_writable(path, inputs)

@@ -6,7 +6,7 @@ import itertools
 import signal
 import traceback
 
-from graft.runtime.failures import Failure, _in_library
+from graft.runtime.failures import Failure, in_library
 from graft.runtime.mapreduce.plans import Plan
 from graft.runtime.mapreduce.pool import Lost
 from graft.runtime.mapreduce.pulse import FINAL, INIT, MAIN
@@ -24,10 +24,10 @@ def lost_call(plan: Plan, settings: Settings, task: Task, lost: Lost) -> Call:
     stage = plan.stages[task.stage]
     method = stage.phase + _SUFFIXES[lost.part]
     frames = _frames_of_the_job(lost.stack)
-    own = [frame for frame in frames if not _in_library(frame[0])] or frames[:1]
+    own = [frame for frame in frames if not in_library(frame[0])] or frames[:1]
     file, line = own[-1][:2] if own else (None, None)
-    code = lost.ended.code
-    if lost.ended.hung:
+    code = lost.code
+    if lost.hung:
         signature = Signature("hang", stage.step, method, None, None)
         name, message = "Timeout", f"the call ran for more than {settings.timeout:g} seconds"
     else:

@@ -16,6 +16,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from graft.runtime.errors import GraftError
 from graft.runtime.events import Site
@@ -31,6 +32,7 @@ from graft.runtime.mapreduce.inputs import (
     splits_of,
 )
 from graft.runtime.mapreduce.pool import Lost, Pool
+from graft.runtime.mapreduce.protocols import kept_pair
 from graft.runtime.mapreduce.pulse import MAIN
 from graft.runtime.mapreduce.recorder import recorded_calls
 from graft.runtime.mapreduce.scratch import scratch_folder
@@ -59,6 +61,12 @@ class Outcome:
         """The first call that raised, hung or crashed."""
         return next((call for call in self.calls if call.failure), None)
 
+    def pairs(self) -> Iterator[tuple[Any, Any]]:
+        """The output as it was yielded, of a run whose settings keep pairs."""
+        for path in self.output:
+            with open(path, "rb") as part:
+                yield from map(kept_pair, part)
+
 
 @contextmanager
 def launcher(recipe: Recipe) -> Iterator[Launcher]:
@@ -77,7 +85,9 @@ class Launcher:
         self._folders: list[Path] = []
 
     def splits(self, inputs: Sequence[PathLike]) -> list[Split]:
-        files = input_files(inputs, self._new_folder())
+        return self.split(input_files(inputs, self._new_folder()))
+
+    def split(self, files: list[Split]) -> list[Split]:
         if self.plan.whole_files:
             return files
         for file in files:

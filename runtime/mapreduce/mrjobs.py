@@ -21,9 +21,9 @@ from graft.runtime.mapreduce.protocols import Codec, Json, Lines
 _SHELL_PARTS = [f"{phase}_{part}" for phase in PHASES for part in ("cmd", "pre_filter")]
 
 
-def mrjob_plan(job: Any, scratch: str | None) -> Plan:
+def mrjob_plan(job: Any, scratch: str) -> Plan:
     counters = _take_over_reporting(job)
-    folder = _working_folder(job, scratch) if scratch else None
+    folder = _working_folder(job, scratch)
     steps = job.steps()
     stages = list(stages_of(job, lambda step, phase: _codec(job, step - 1, phase)))
     _refuse_commands(job, steps)
@@ -37,7 +37,6 @@ def mrjob_plan(job: Any, scratch: str | None) -> Plan:
         bool(job.sort_values()),
         read_input=job.pick_protocols(0, "mapper")[0],
         write_output=job.pick_protocols(last.step - 1, last.phase)[1],
-        read_output=job.output_protocol().read,
         whole_files=bool(steps[0]["mapper_raw"]),
         folder=folder,
     )

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from graft.runtime.errors import GraftError
+from graft.runtime.failures import Failure
 from graft.runtime.mapreduce.job import PARTS, MapReduce, Pairs, Step
 from graft.runtime.mapreduce.protocols import (
     Codec,
     Native,
     ReadLine,
     WriteLine,
-    read_json_line,
     write_json_line,
 )
 
@@ -42,13 +42,24 @@ class Plan:
     sort_values: bool
     read_input: ReadLine | None = None  # None: the key is None, and the value is the line's text
     write_output: WriteLine = write_json_line
-    read_output: ReadLine = read_json_line
     whole_files: bool = False  # the first mapper takes a file's path and name, not its lines
     folder: str | None = None  # to work in
 
 
-def plan_of(job: Any, scratch: str | None = None) -> Plan:
+def plan_of(job: Any, scratch: str) -> Plan:
     """Takes the job over. The files that an mrjob job asks for are linked under `scratch`."""
+    try:
+        return _plan_of(job, scratch)
+    except GraftError:
+        raise
+    except Exception as error:
+        failure = Failure.of(error, "steps")
+        cause = " ".join(f"{failure.type}: {failure.message}".split())
+        place = f"{failure.file}, line {failure.line}"
+        raise GraftError(f"{place}: cannot list {type(job).__name__}'s steps: {cause}") from error
+
+
+def _plan_of(job: Any, scratch: str) -> Plan:
     if not isinstance(job, MapReduce):
         from graft.runtime.mapreduce.mrjobs import mrjob_plan
 

@@ -12,9 +12,10 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import NamedTuple
 
+from graft.runtime import forking
 from graft.runtime.errors import WorkerDied
-from graft.runtime.mapreduce import hosting
-from graft.runtime.mapreduce.hosting import Ended, Host, Recipe
+from graft.runtime.forking import Ended
+from graft.runtime.mapreduce.hosting import Host, Recipe
 from graft.runtime.mapreduce.pulse import OURS, PART, PAUSED, PID, POSITION, STACK_SIGNAL, Pulse
 from graft.runtime.mapreduce.tasks import Task, TaskResult
 from graft.runtime.processes import Worker, available_cores, describe_exit
@@ -27,7 +28,8 @@ _KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
 class Lost(NamedTuple):
     """A task that hung or crashed, and where it was."""
 
-    ended: Ended
+    code: int | None
+    hung: bool
     part: int
     position: int
     stack: list[tuple[str, int, str]]
@@ -38,7 +40,7 @@ class _Slot:
 
     def __init__(self, recipe: Recipe, scratch: Path, number: int) -> None:
         self.pulse = Pulse(str(scratch / f"pulse-{number}"))
-        self._forks = hosting.CAN_FORK
+        self._forks = forking.CAN_FORK
         self._host = functools.partial(Host, recipe, str(scratch), self.pulse.path, self._forks)
         self._timeout = recipe.settings.timeout
         self.worker: Worker | None = None
@@ -89,9 +91,7 @@ class _Slot:
             self.close()
         if isinstance(answer, TaskResult):
             return answer
-        return Lost(
-            Ended(answer.code, self._hung), cells[PART], cells[POSITION], self.pulse.stack()
-        )
+        return Lost(answer.code, self._hung, cells[PART], cells[POSITION], self.pulse.stack())
 
     def close(self) -> None:
         self.kill_task()
@@ -111,7 +111,7 @@ class Pool:
     def run(
         self, tasks: Iterable[Task], is_needed: Callable[[Task], bool], tick: Callable[[], None]
     ) -> Iterator[tuple[Task, TaskResult | Lost]]:
-        """Answers as they come. A task that is no longer needed is dropped, even if it has begun."""
+        """Answers as they come. A task no longer needed is dropped, even if it has begun."""
         waiting = filter(is_needed, tasks)
         idle, busy = self._slots[::-1], {}
         while True:
@@ -139,5 +139,5 @@ class Pool:
 
 def _blamed_on_the_job(answer: TaskResult | Lost) -> TaskResult | Lost:
     if isinstance(answer, Lost) and answer.part == OURS:
-        raise WorkerDied(f"A task's process {describe_exit(answer.ended.code)}.")
+        raise WorkerDied(f"A task's process {describe_exit(answer.code)}.")
     return answer

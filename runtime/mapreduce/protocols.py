@@ -7,6 +7,7 @@ some of its stored values and, in a traced run, the origin of each.
 
 from __future__ import annotations
 
+import binascii
 import io
 import json
 import math
@@ -189,6 +190,16 @@ def write_json_line(key: Any, value: Any) -> bytes:
     return f"{_to_json(key)}\t{value if type(value) is int else _to_json(value)}".encode()
 
 
-def read_json_line(line: bytes) -> tuple[Any, Any]:
-    key, _, value = line.decode().partition("\t")
-    return json.loads(key), json.loads(value)
+def keeping_pairs(write: WriteLine) -> WriteLine:
+    """For output that stays in Python. The real line is still made, since that can fail."""
+
+    def write_pair(key: Any, value: Any) -> bytes:
+        write(key, value)
+        return binascii.b2a_base64(pickle.dumps(seal((key, value))), newline=False)
+
+    return write_pair
+
+
+def kept_pair(line: bytes) -> tuple[Any, Any]:
+    pair: tuple[Any, Any] = unseal(pickle.loads(binascii.a2b_base64(line)))
+    return pair

@@ -13,7 +13,7 @@ from graft.runtime.errors import GraftError
 from graft.runtime.mapreduce.inputs import SPLIT_SIZE, Piece
 from graft.runtime.mapreduce.job import Pairs
 from graft.runtime.mapreduce.plans import Plan, Stage
-from graft.runtime.mapreduce.protocols import Codec, SortedValues
+from graft.runtime.mapreduce.protocols import Codec, SortedValues, keeping_pairs
 from graft.runtime.mapreduce.pulse import FINAL, INIT, MAIN, OURS, PART, POSITION, Pulse
 from graft.runtime.mapreduce.recorder import Recorder, placed
 from graft.runtime.mapreduce.shuffle import narrowed
@@ -46,6 +46,7 @@ class Settings:
     reducers: int = 1
     encoding: str = "utf-8"
     spill_size: int = SPILL_SIZE
+    keeps_pairs: bool = False  # The output is for `Outcome.pairs`, and not for a file.
     # Freedoms that a real engine takes, and that a right answer does not depend on.
     combiner_passes: int = 1
     value_order: ValueOrder | None = None
@@ -112,7 +113,8 @@ def source_of(plan: Plan, settings: Settings, task: Task) -> Source:
 def _sink(plan: Plan, settings: Settings, task: Task, pulse: Pulse) -> Sink:
     common = task.prefix, settings.spill_size, pulse
     if task.stage + 1 == len(plan.stages):
-        return OutputSink(plan.write_output, task.wanted, *common)
+        write = keeping_pairs(plan.write_output) if settings.keeps_pairs else plan.write_output
+        return OutputSink(write, task.wanted, *common)
     reader = plan.stages[task.stage + 1]
     if reader.phase == "mapper":
         return SequenceSink(reader.codec, task.traced, *common)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from graft.runtime.events import Site
 from graft.runtime.failures import Failure
+from graft.runtime.mapreduce.protocols import write_json_line
 
 Kind = Literal["exception", "hang", "crash", "violation", "checker_fault"]
 FATAL: tuple[Kind, ...] = ("exception", "hang", "crash")
@@ -78,8 +79,6 @@ class Call:
 
 def key_names(key: Any) -> set[str]:
     """The ways in which a user may type a key: as Python prints it, or as the output has it."""
-    from graft.runtime.mapreduce.protocols import write_json_line
-
     try:
         return {str(key), write_json_line(key, 0).decode().partition("\t")[0]}
     except (TypeError, ValueError):

@@ -1,0 +1,172 @@
+"""`graft run` for a job, and the job's reading of the options that all commands share."""
+
+from __future__ import annotations
+
+import io
+import itertools
+import json
+import re
+import sys
+from collections.abc import Iterator
+from typing import IO, TYPE_CHECKING, Any, TextIO
+
+from graft.cli.boundary import BAD_INPUT, FAILED, say
+from graft.cli.options import RunOptions
+from graft.cli.progress import progress_display
+from graft.cli.supervision import announce_trace
+from graft.runtime.errors import GraftError
+from graft.runtime.text import printable
+
+if TYPE_CHECKING:
+    from graft.instrument.job_spec import JobSpec
+    from graft.instrument.loading import LoadedProgram
+    from graft.plugins.config import DebugConfig
+
+_FOR_GRAPHS = (
+    *("format", "undirected", "columns", "values", "engine", "max_supersteps", "neighbors"),
+    *("supersteps", "check_message", "check_value", "check_edge", "check_delivery"),
+    "check_symmetric",
+)
+_PREVIEW_LINES = 20
+
+
+def job_and_inputs(
+    loaded: LoadedProgram, inputs: list[str], options: RunOptions
+) -> tuple[JobSpec, list[str]]:
+    """What follows `--` is the job's own, though typer has counted it among the inputs."""
+    from graft.instrument.arguments import configured
+    from graft.instrument.job_spec import JobSpec
+
+    name = loaded.cls.__name__
+    if flags := options.flags_given(*_FOR_GRAPHS):
+        hint = " To check its output, use --check-output." * flags[0].startswith("--check")
+        raise GraftError(f"{flags[0]} is for vertex programs, and {name} is a job.{hint}")
+    arguments = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    spec = JobSpec(loaded.cls, loaded.origin, arguments=arguments)
+    if not spec.is_native:
+        if options.assignments or options.flags_given("encoding"):
+            raise GraftError(
+                f"{name} is an mrjob job, which takes no --set and decodes its own input. "
+                "Put its options after --."
+            )
+        return spec, inputs[: len(inputs) - len(arguments)]
+    if arguments:
+        raise GraftError(f"{name} takes no arguments after --. Use --set NAME=VALUE.")
+    job = configured(loaded.cls, options.assignments or ())
+    return JobSpec(loaded.cls, loaded.origin, vars(job)), inputs
+
+
+def job_options(options: RunOptions) -> dict[str, Any]:
+    """The keywords that `run_job`, `minimize` and `perturb_job` have in common."""
+    names = ("workers", "timeout", "reducers", "encoding")
+    given = {name: value for name in names if (value := getattr(options, name)) is not None}
+    return given | ({"split_size": _size(options.split_size)} if options.split_size else {})
+
+
+def _size(text: str) -> int:
+    if not (found := re.fullmatch(r"(\d+) ?([KMG]?)(?:I?B)?", text.upper())):
+        raise GraftError(f"--split-size {text}: expected a number of bytes, such as 500K or 64M.")
+    return int(found[1]) << 10 * " KMG".index(found[2] or " ")
+
+
+def job_config(options: RunOptions) -> DebugConfig:
+    config = options.debug_config()
+    typed = [key for text in options.capture or () for key in (text, *text.split(","))]
+    config.vertices = [*config.vertices, *typed]
+    return config
+
+
+def run_job(
+    loaded: LoadedProgram,
+    inputs: list[str],
+    options: RunOptions,
+    output: str | None,
+    trace: str | None,
+    as_json: bool,
+    debug: bool,
+    stream: TextIO,
+) -> int:
+    """Without -o the pairs go to standard output, and the summary keeps out of their way."""
+    from graft.cli.job_text import JobText, next_commands
+    from graft.instrument.job_run import JobRun, job_settings
+    from graft.instrument.loading import sources_of
+    from graft.plugins.job_debugging import JobDebugging
+    from graft.plugins.trace.folders import new_run_folder
+
+    spec, paths = job_and_inputs(loaded, inputs, options)
+    config, plugins = (job_config(options), options.plugins()) if debug else (None, [])
+    debugging = JobDebugging(config, plugins, options.seed)
+    target = output or (
+        _Preview(0) if as_json else _Preview() if stream.isatty() else stream.buffer
+    )
+
+    def folder() -> Any:
+        made = (trace or new_run_folder(loaded.cls.__name__)) if debug else None
+        announce_trace(made)
+        return made
+
+    with progress_display() as progress:
+        job = JobRun(spec, paths, job_settings(**job_options(options)), debugging)
+        result = job.run(target, folder, progress)
+    facts = result.to_json()
+    lines = [*JobText(sources_of(spec.cls)).summary(spec.cls.__name__, facts, result.captures)]
+    lines += result.faults
+    if output and result.stopped != "finished":
+        lines += ["", f"{output} was not written, since the run did not finish."]
+    has_failed = facts["num_exceptions"] or facts["num_violations"]
+    if debug and (has_failed or result.captures):
+        named = [trace] if trace else []
+        commands = [["show", *named], ["reproduce", *named, "-o", "test_call.py"]]
+        lines += next_commands(*commands, *[_minimize_command()] * bool(has_failed))
+    if as_json:
+        print(json.dumps(facts), file=stream)
+    elif isinstance(target, _Preview):
+        lines[:0] = target.lines(facts["num_outputs"])
+    if as_json or (target is stream.buffer and facts["num_outputs"]):
+        stream.flush()
+        say("\n".join(lines))
+    else:
+        print(printable("\n".join(lines)), file=stream)
+    return (
+        FAILED if has_failed else BAD_INPUT if facts["num_checker_faults"] or result.faults else 0
+    )
+
+
+def _minimize_command() -> list[str]:
+    """The command as it was typed, less the options that are only `run`'s."""
+    typed = iter(sys.argv[2:])
+    kept = []
+    for word in itertools.takewhile("--".__ne__, typed):
+        if word in ("-o", "--output", "--trace"):
+            next(typed, None)
+        elif not word.startswith(("--output=", "--trace=", "--json")):
+            kept.append(word)
+    own = list(typed)
+    return [
+        "minimize",
+        *kept,
+        "-o",
+        "small.txt",
+        "--test",
+        "test_small.py",
+        *["--"] * bool(own),
+        *own,
+    ]
+
+
+class _Preview(io.RawIOBase, IO[bytes]):  # type: ignore[misc]
+    """Keeps the start of the output, for a terminal."""
+
+    def __init__(self, room: int = 1 << 14) -> None:
+        self._room, self._start = room, b""
+
+    def write(self, data: Any) -> int:
+        self._start += data[: self._room - len(self._start)]
+        return len(data)
+
+    def lines(self, total: int) -> Iterator[str]:
+        shown = self._start.decode(errors="backslashreplace").split("\n")[:_PREVIEW_LINES][:total]
+        yield from shown
+        if total > len(shown):
+            yield f"... and {total - len(shown):,} more. Write them all with -o FILE."
+        yield from [""] * bool(shown)

@@ -1,0 +1,158 @@
+"""A job's run and its captured calls, as lines for a terminal."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from graft.cli.trace_text import table
+from graft.plugins import job_phrases
+from graft.plugins.encoding import describe
+from graft.plugins.job_captures import JobCapture, JobRaised, OutputViolation, Pair
+from graft.plugins.job_trace import JobTrace
+from graft.plugins.trace import phrases
+from graft.plugins.trace.store import Store
+from graft.runtime.text import counted, printable
+
+Lines = Iterator[str]
+
+_ENDINGS = {"exception": "raised", "hang": "hung", "crash": "crashed"}
+
+
+class JobText:
+    """Long lists and values are folded, unless `whole`."""
+
+    def __init__(self, sources: Mapping[str, str], whole: bool = False) -> None:
+        self._sources = sources
+        self._items = sys.maxsize if whole else 10
+        self._limit = None if whole else 300
+
+    def summary(
+        self, title: str, summary: Mapping[str, Any], captures: Sequence[JobCapture]
+    ) -> Lines:
+        if "stopped" not in summary:
+            yield f"{title} did not finish. {summary.get('error', '')}".rstrip()
+            return
+        facts = [f"{counted(summary['num_records'], 'line')} in"]
+        if summary["stopped"] == "finished":
+            facts.append(f"{counted(summary['num_outputs'], 'pair')} out")
+        for noun in ("exception", "violation", "checker fault", "capture"):
+            if count := summary[f"num_{noun.replace(' ', '_')}s"]:
+                facts.append(counted(count, noun))
+        ending = _ENDINGS.get(summary["stopped"], "finished")
+        yield f"{title} {ending} after {summary['seconds']['compute']:.2f} s: {', '.join(facts)}"
+        if summary["capped"]:
+            yield "Not every call was kept. Failures past the cap are still counted."
+        for group, counters in summary["counters"].items():
+            yield from (f"  {group}, {name}: {amount:,}" for name, amount in counters.items())
+        for failure in summary["failures"][: self._items]:
+            yield ""
+            yield from self._failure(failure, captures[failure["capture"]])
+        yield from _more(self._items, len(summary["failures"]))
+
+    def _failure(self, failure: Mapping[str, Any], capture: JobCapture) -> Lines:
+        cause: JobRaised | OutputViolation
+        if failure["kind"] in _ENDINGS and capture.exception:
+            cause, what = capture.exception, job_phrases.raised(capture.exception)
+        else:
+            breaches = (
+                capture.violations if failure["kind"] == "violation" else capture.checker_faults
+            )
+            cause = next(each for each in breaches if each.constraint == failure["name"])
+            what = job_phrases.offence(cause)
+            what = what[0].upper() + what[1:]
+        yield what
+        yield f"  in {job_phrases.caller(capture)}{self._at(cause, ', at ')}"
+        if subject := job_phrases.subject(capture):
+            yield f"  on {subject}"
+            yield f"    {self._values(capture)}"
+        if failure["count"] > 1:
+            yield f"  and {counted(failure['count'] - 1, 'more time')} there"
+
+    def _at(self, thing: JobRaised | OutputViolation | Pair, lead: str) -> str:
+        if not thing.file:
+            return ""
+        code = phrases.source_line(self._sources, thing.file, thing.line)
+        return f"{lead}{phrases.place(thing.file, thing.line)}{code and ':  '}{code}"
+
+    def _values(self, capture: JobCapture) -> str:
+        shown = [describe(value, self._limit) for value in capture.values[: self._items]]
+        left = capture.num_values - len(shown)
+        return ", ".join(shown) + (f", and {left:,} more" if left else "")
+
+    def capture(self, capture: JobCapture) -> Lines:
+        subject = job_phrases.subject(capture)
+        caller = job_phrases.caller(capture)
+        yield f"A call of {caller}" + (subject and f" on {subject}")
+        why = "; ".join(job_phrases.REASONS.get(each, each) for each in capture.reasons)
+        yield from _section("captured", [why])
+        if subject:
+            yield from _section("given", [self._values(capture)])
+        if capture.emitted is not None:
+            pairs = [self._pair(pair) for pair in capture.emitted[: self._items]]
+            pairs += _more(len(pairs), capture.num_emitted)
+            yield from _section("yielded", pairs or ["nothing"])
+        breaches = [*capture.violations, *capture.checker_faults]
+        offences = [job_phrases.offence(each) for each in breaches[: self._items]]
+        yield from _section("checks", [*offences, *_more(self._items, len(breaches))])
+        if capture.exception:
+            yield from _section("raised", capture.exception.traceback.splitlines())
+
+    def _pair(self, pair: Pair) -> str:
+        both = f"{describe(pair.key, self._limit)}, {describe(pair.value, self._limit)}"
+        return f"{both}  {phrases.place(pair.file, pair.line)}"
+
+    def listing(self, captures: Sequence[JobCapture]) -> Lines:
+        rows = [["step", "call", "on", "captured"]]
+        for each in captures[: self._items]:
+            reasons = ", ".join(each.reasons)
+            rows.append([str(each.step), each.method, job_phrases.subject(each), reasons])
+        yield from table(rows)
+        yield from _more(self._items, len(captures))
+
+
+def _section(label: str, lines: Iterable[str]) -> Lines:
+    for at, line in enumerate(lines):
+        yield f"  {label if at == 0 else '':<10}{line}".rstrip()
+
+
+def _more(shown: int, total: int) -> Lines:
+    if total > shown:
+        yield f"... and {total - shown:,} more"
+
+
+def next_commands(*commands: Sequence[str]) -> Lines:
+    yield from ("", "Next")
+    yield from ("  " + shlex.join(["graft", *command]) for command in commands)
+
+
+def show_job(
+    store: Store,
+    key: str | None = None,
+    line: int | None = None,
+    *,
+    whole: bool = False,
+    as_json: bool = False,
+) -> None:
+    """`graft show` for a job's trace."""
+    trace = JobTrace(store)
+    captures = trace.select(key, line)
+    if as_json:
+        for capture in captures:
+            print(json.dumps(capture.to_json()))
+        return
+    text = JobText(trace.sources, whole)
+    if key is None and line is None:
+        lines = [*text.summary(phrases.title(trace.spec), trace.summary, captures)]
+        if len(captures) > 1:
+            lines += ["", *text.listing(captures)]
+        shown = [trace.pick()] if captures else []
+    else:
+        shown = list(captures) if whole or len(captures) <= 3 else [trace.pick(key, line)]
+        lines = [] if len(shown) == len(captures) else [*text.listing(captures)]
+    for capture in shown:
+        lines += [""] * bool(lines) + [*text.capture(capture)]
+    print(printable("\n".join(lines)))

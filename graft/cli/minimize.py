@@ -1,0 +1,91 @@
+"""`graft minimize`."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from graft.cli.boundary import FAILED, say
+from graft.cli.options import Inputs, Json, Program, RunOptions, takes_run_options
+from graft.cli.progress import progress_display
+from graft.cli.supervision import results_stream
+from graft.runtime.errors import GraftError
+from graft.runtime.progress import Progress
+from graft.runtime.text import printable
+
+if TYPE_CHECKING:
+    from graft.instrument.loading import LoadedProgram
+
+
+@takes_run_options
+def minimize(
+    program: Program,
+    inputs: Inputs,
+    options: RunOptions,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="Write what is left here.")
+    ] = None,
+    test: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write a pytest file that fails on it.")
+    ] = None,
+    strategy: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, mapreddd or ddmin.")
+    ] = "auto",
+    keep_header: Annotated[
+        int, typer.Option(metavar="N", help="For a job, keep the first N lines of each file.")
+    ] = 0,
+    trace: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="The trace's folder, if not under .graft/runs."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Cut a job's input, or a graph, to the least that still fails."""
+    from graft.cli.minimize_text import minimization_lines
+    from graft.instrument.loading import load_program
+    from graft.plugins.trace.folders import new_run_folder
+    from graft.reproducer.minimize import minimizing
+    from graft.reproducer.minimize.trials import CannotMinimize
+
+    with results_stream(exclusive=True) as stream:
+        loaded = load_program(program, rewrite=True)
+        with progress_display() as progress:
+            given = _arguments(loaded, inputs, options, keep_header, progress)
+            try:
+                result = minimizing.minimize(
+                    output=output, test=test, strategy=strategy, plugins=options.plugins(), **given
+                )
+            except CannotMinimize as obstacle:
+                say(str(obstacle))
+                sys.exit(FAILED)
+        try:
+            result.write_trace(trace or new_run_folder(f"minimize-{loaded.cls.__name__}"))
+        finally:  # The answer is not lost for want of a trace.
+            found = result.to_json()
+            text = json.dumps(found) if as_json else printable("\n".join(minimization_lines(found)))
+            print(text, file=stream)
+
+
+def _arguments(
+    loaded: "LoadedProgram",
+    inputs: list[str],
+    options: RunOptions,
+    keep_header: int,
+    progress: Progress,
+) -> dict[str, Any]:
+    from graft.cli.job_run import job_and_inputs, job_options
+    from graft.instrument.arguments import configured
+    from graft.runtime.mapreduce.job import is_job
+
+    if is_job(loaded.cls):
+        spec, paths = job_and_inputs(loaded, inputs, options)
+        own = job_options(options) | {"keep_header": keep_header, "progress": progress}
+        return {"program": spec, "data": paths, "debug": options.debug_config(), **own}
+    options.refuse_job_flags()
+    if keep_header:
+        raise GraftError("--keep-header is for MapReduce jobs. A graph's header is never cut.")
+    program = configured(loaded.cls, options.assignments or ())
+    own = vars(options.settings(progress)) | {"origin": loaded.origin}
+    graph = options.read_graph(inputs, progress)
+    return {"program": program, "data": graph, "debug": options.debug_config(), **own}

@@ -1,0 +1,174 @@
+"""Runs a job again in the other ways that a real engine may, and finds a key that changes."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from graft.instrument.job_run import Inputs, as_paths, job_settings, launched
+from graft.instrument.job_spec import JobSpec
+from graft.plugins import job_phrases
+from graft.plugins.encoding import describe, dumps, encode, same
+from graft.plugins.job_captures import JobCapture
+from graft.runtime.errors import GraftError
+from graft.runtime.mapreduce.execution import Launcher
+from graft.runtime.mapreduce.inputs import Split, blocks, input_files, splits_of
+from graft.runtime.mapreduce.plans import Plan
+from graft.runtime.mapreduce.shuffle import writing
+from graft.runtime.mapreduce.tasks import Settings
+from graft.runtime.mapreduce.watch import JobWatch
+from graft.runtime.progress import Progress, silent
+
+# Of the largest file. Uneven splits are what show an average of averages.
+_SPLIT_SHARES = (0.62, 0.27, 0.09)
+_ROUNDING = 1e-9
+_Output = dict[str, tuple[Any, list[Any]]]
+
+
+@dataclass(frozen=True)
+class KeyDifference:
+    """The first key whose values change. If the job fails instead, `failure` says how."""
+
+    variation: str
+    key: Any = None
+    expected: Sequence[Any] = ()
+    found: Sequence[Any] = ()
+    num_keys: int = 0  # that change in all
+    failure: str | None = None
+
+    def text(self) -> str:
+        if self.failure:
+            return f"With {self.variation}, the job fails: {self.failure}"
+        more = f" ({self.num_keys:,} keys differ)" if self.num_keys > 1 else ""
+        return (
+            f"With {self.variation}, key {describe(self.key)} gives {_values(self.found)} "
+            f"instead of {_values(self.expected)}{more}."
+        )
+
+
+@dataclass(frozen=True)
+class JobPerturbation:
+    variations: list[str]
+    differences: list[KeyDifference]
+
+    def text(self) -> list[str]:
+        if self.differences:
+            return [each.text() for each in self.differences]
+        return ["The output is the same with:", *(f"  {each}" for each in self.variations)]
+
+    def to_json(self) -> dict[str, Any]:
+        differences = [
+            vars(each)
+            | {name: encode(getattr(each, name)) for name in ("key", "expected", "found")}
+            for each in self.differences
+        ]
+        return {"variations": self.variations, "differences": differences}
+
+
+def perturb_job(
+    job: Any, inputs: Inputs, *, progress: Progress = silent, **options: Any
+) -> JobPerturbation:
+    """`options` are those of `run_job`. The order of output, and float rounding, do not count."""
+    spec, base = JobSpec.of(job), replace(job_settings(**options), keeps_pairs=True)
+    with launched(spec, base, JobWatch()) as launch:
+        files = input_files(as_paths(inputs), launch.scratch)
+        expected = _output(launch, launch.split(files), progress)
+        if isinstance(expected, str):
+            raise GraftError(f"The job fails as it is: {expected}. Mend that first.")
+        plain = [] if launch.plan.whole_files else _uncompressed(files, launch.scratch)
+        variations = list(_variations(launch.plan, base, launch.split(files), plain))
+        result = JobPerturbation([], [])
+        for name, settings, splits in variations:
+            with launched(spec, settings, JobWatch()) as other:
+                progress(f"Running with {name}", len(result.variations), len(variations))
+                difference = _difference(name, expected, _output(other, splits, silent))
+            result.variations.append(name)
+            result.differences.extend([difference] if difference else [])
+            if difference and settings is base and len(result.variations) == 1:
+                break  # It differs from itself, so the rest would show nothing.
+        return result
+
+
+def _variations(
+    plan: Plan, base: Settings, splits: Sequence[Split], plain: Sequence[Split]
+) -> Iterator[tuple[str, Settings, Sequence[Split]]]:
+    yield "nothing changed", base, splits
+    if not plan.sort_values and any(stage.phase != "mapper" for stage in plan.stages):
+        yield "each key's values reversed", replace(base, value_order="reversed"), splits
+        yield "each key's values shuffled", replace(base, value_order="shuffled"), splits
+    seen = {len(splits)}
+    largest = max((os.path.getsize(file.path) for file in plain), default=0)
+    for share in _SPLIT_SHARES if plain else ():
+        other = [
+            each for file in plain for each in splits_of(file, math.ceil(largest * share) or 1)
+        ]
+        if other != splits and (share == _SPLIT_SHARES[0] or len(other) not in seen):
+            seen.add(len(other))
+            yield f"the input in {len(other)} splits", base, other
+    if any(stage.phase == "combiner" for stage in plan.stages):
+        yield "no combiner", replace(base, combiner_passes=0), splits
+        yield "the combiner run twice", replace(base, combiner_passes=2), splits
+
+
+def _uncompressed(files: Sequence[Split], scratch: Path) -> list[Split]:
+    plain = list(files)
+    for number, file in enumerate(files):
+        if file.compression:
+            plain[number] = Split(file.name, str(scratch / f"plain-{number}"))
+            with writing(plain[number].path) as copy:
+                copy.writelines(blocks(file))
+    return plain
+
+
+def _output(launch: Launcher, splits: Sequence[Split], progress: Progress) -> _Output | str:
+    """Each key with its values, or how the job failed."""
+    outcome = launch.run(splits, progress=progress)
+    if fatal := outcome.fatal:
+        subject = job_phrases.subject(JobCapture.of(fatal))
+        return job_phrases.failure_in_words(fatal.signatures[-1], fatal) + (
+            subject and f", on {subject}"
+        )
+    output: _Output = {}
+    for key, value in outcome.pairs():
+        output.setdefault(dumps(key), (key, []))[1].append(value)
+    return output
+
+
+def _difference(variation: str, expected: _Output, found: _Output | str) -> KeyDifference | None:
+    if isinstance(found, str):
+        return KeyDifference(variation, failure=found)
+    before: defaultdict[str, tuple[Any, list[Any]]] = defaultdict(lambda: (None, []), expected)
+    after: defaultdict[str, tuple[Any, list[Any]]] = defaultdict(lambda: (None, []), found)
+    keys = {**found, **expected}
+    changed = [
+        name for name in {**expected, **found} if not _same_values(before[name][1], after[name][1])
+    ]
+    if not changed:
+        return None
+    first = changed[0]
+    return KeyDifference(variation, keys[first][0], before[first][1], after[first][1], len(changed))
+
+
+def _same_values(first: list[Any], second: list[Any]) -> bool:
+    return _close(first, second) or _close(sorted(first, key=dumps), sorted(second, key=dumps))
+
+
+def _close(first: Any, second: Any) -> bool:
+    if isinstance(first, float | int) and isinstance(second, float | int):
+        if isinstance(first, float) or isinstance(second, float):
+            close = math.isclose(first, second, rel_tol=_ROUNDING, abs_tol=_ROUNDING / 1000)
+            return close or same(first, second)
+    elif isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return len(first) == len(second) and all(map(_close, first, second))
+    elif isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(_close(first[k], second[k]) for k in first)
+    return same(first, second)
+
+
+def _values(values: Sequence[Any]) -> str:
+    return describe(values[0] if len(values) == 1 else values) if values else "nothing"

@@ -1,0 +1,158 @@
+"""Makes a job's captured call again: to compare, to mark its lines, or under pdb."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import sys
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, cast
+
+from graft.instrument.job_spec import JobSpec
+from graft.instrument.loading import sources_of
+from graft.plugins import job_phrases
+from graft.plugins.encoding import describe, same
+from graft.plugins.job_captures import JobCapture
+from graft.plugins.job_trace import JobTrace
+from graft.plugins.trace.phrases import place
+from graft.plugins.trace.store import Store
+from graft.reproducer import lines
+from graft.reproducer.debugging import Debugger
+from graft.reproducer.job_testing import Around, call_once
+from graft.reproducer.outcomes import silenced
+from graft.reproducer.replaying import Listing, Mark, listings_of
+from graft.runtime.errors import GraftError
+from graft.runtime.failures import without_our_frames
+from graft.runtime.layouts import copied
+from graft.runtime.mapreduce.plans import PHASES, Phase
+from graft.runtime.text import printable
+
+
+@dataclass(frozen=True)
+class JobCall:
+    """A captured call with the user's own classes, and the job as its source is now."""
+
+    spec: JobSpec
+    capture: JobCapture
+    changed: list[str]  # files that were edited after the run
+
+    @property
+    def is_lost(self) -> bool:
+        return bool({"hang", "crash"} & set(self.capture.reasons))
+
+    def again(self, around: Around | None = None) -> list[tuple[Any, Any]]:
+        capture = self.capture
+        key, values = copied((capture.key, capture.values))
+        argument = values[0] if capture.method == "mapper" else iter(values)
+        return call_once(
+            self.spec, capture.step, cast(Phase, capture.method), key, argument, around
+        )
+
+    def differences(self, around: Around | None = None) -> list[str]:
+        """How the call, made now, differs from the record."""
+        capture = self.capture
+        recorded = capture.exception.type if capture.exception else "nothing"
+        try:
+            with silenced():
+                pairs = self.again(around)
+        except GraftError:
+            raise
+        except (Exception, SystemExit) as error:
+            name = type(error).__qualname__
+            return [] if name == recorded else [f"raised: recorded {recorded}, replayed {name}"]
+        if capture.exception:
+            return [f"raised: recorded {recorded}, replayed nothing"]
+        expected = [(pair.key, pair.value) for pair in capture.emitted or ()]
+        if len(pairs) == capture.num_emitted and same(pairs[: len(expected)], expected):
+            return []
+        return [f"yielded: recorded {describe(expected)}, replayed {describe(pairs)}"]
+
+    def notes(self, differences: list[str]) -> list[str]:
+        capture = self.capture
+        notes = [f"{place(file, None)} changed after the run." for file in self.changed]
+        if len(capture.values) < capture.num_values:
+            notes.append(
+                f"Only the first {len(capture.values):,} of its {capture.num_values:,} values "
+                "were kept. graft minimize finds the ones that matter."
+            )
+        elif differences and not self.changed:
+            notes.append(
+                "The call depends on more than its arguments, such as state left by earlier "
+                "calls. graft minimize --test FILE finds those too."
+            )
+        return notes
+
+
+def recorded_call(store: Store, key: str | None, line: int | None) -> JobCall:
+    method = JobTrace(store).pick(key, line).method
+    if method not in PHASES:
+        raise GraftError(
+            f"That call is of {method}, which takes no input of its own. "
+            "Get a test of the whole job with graft minimize --test FILE."
+        )
+    spec = JobSpec.from_json(store.spec)
+    capture = JobTrace(store, sys.modules[spec.cls.__module__]).pick(key, line)
+    now = sources_of(spec.cls)
+    return JobCall(
+        spec, capture, [f for f, text in store.sources.items() if now.get(f, text) != text]
+    )
+
+
+@dataclass(frozen=True)
+class JobReplay:
+    capture: JobCapture
+    functions: list[Listing]
+    differences: list[str]
+    notes: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        functions = list(map(dataclasses.asdict, self.functions))
+        found = {"functions": functions, "differences": self.differences, "notes": self.notes}
+        return self.capture.to_json() | {"replay": found}
+
+
+def replay_job(store: Store, key: str | None = None, line: int | None = None) -> JobReplay:
+    """Make the call again, and mark the lines that ran."""
+    found = recorded_call(store, key, line)
+    capture = found.capture
+    if found.is_lost:
+        raise GraftError("This call did not return, so it cannot be replayed. Use graft debug.")
+    sources, arcs = sources_of(found.spec.cls), Counter[lines.Arc]()
+    tracer = lines.arc_tracer(sources, lambda arc: arcs.update([arc]))
+
+    def traced(call: Callable[[], Any], function: Callable[..., Any]) -> Any:
+        with lines.tracing(tracer):
+            return call()
+
+    differences = found.differences(traced)
+    marks: dict[Any, Mark] = {(each.file, each.line): "violation" for each in capture.violations}
+    if capture.exception:
+        marks[capture.exception.file, capture.exception.line] = "raised"
+    listings = listings_of(arcs, sources, {} if found.changed else marks)
+    return JobReplay(capture, listings, differences, found.notes(differences))
+
+
+def debug_job(store: Store, key: str | None = None, line: int | None = None) -> None:
+    """Open pdb on the first line of the call. If it raises, pdb stops there too."""
+    found = recorded_call(store, key, line)
+    capture, debugger = found.capture, Debugger()
+    title = f"{capture.method}() on {job_phrases.subject(capture)}. Type help for commands."
+    print(printable("\n".join([*found.notes([]), title])))
+
+    def under_debugger(call: Callable[[], Any], function: Callable[..., Any]) -> Any:
+        debugger.sought = getattr(inspect.unwrap(function), "__code__", None)
+        try:
+            return debugger.runcall(call)
+        except Exception as error:
+            debugger.message(
+                printable(f"{capture.method}() raised {type(error).__name__}: {error}")
+            )
+            debugger.reset()
+            debugger.interaction(
+                None, without_our_frames(error.__traceback__) or error.__traceback__
+            )
+
+    if (pairs := found.again(under_debugger)) is not None:
+        print(printable(f"It yielded {describe(pairs, 1000)}."))

@@ -1,0 +1,114 @@
+"""One call of a job's mapper, combiner or reducer, or the job on a few lines, for a test."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from graft.instrument.job_run import run_job
+from graft.instrument.job_spec import JobSpec
+from graft.runtime.errors import GraftError
+from graft.runtime.layouts import copied
+from graft.runtime.mapreduce.job import Pairs
+from graft.runtime.mapreduce.plans import Phase, Plan, Stage, plan_of
+
+Lines = Iterable[str | bytes]
+Around = Callable[[Callable[[], Any], Callable[..., Any]], Any]
+
+
+def run_mapper(job: Any, value: Any, key: Any = None, *, step: int = 1) -> list[tuple[Any, Any]]:
+    """The pairs that the mapper yields for one line, or for one pair of the step before.
+
+    `job` is a job or its class. `mapper_init` runs first. An exception of the job's propagates.
+    """
+    __tracebackhide__ = True
+    return call_once(job, step, "mapper", key, value)
+
+
+def run_combiner(
+    job: Any, key: Any, values: Iterable[Any], *, step: int = 1
+) -> list[tuple[Any, Any]]:
+    """The pairs that the combiner yields for one key, after `combiner_init`."""
+    __tracebackhide__ = True
+    return call_once(job, step, "combiner", key, iter(values))
+
+
+def run_reducer(
+    job: Any, key: Any, values: Iterable[Any], *, step: int = 1
+) -> list[tuple[Any, Any]]:
+    """The pairs that the reducer yields for one key, after `reducer_init`."""
+    __tracebackhide__ = True
+    return call_once(job, step, "reducer", key, iter(values))
+
+
+def run_lines(
+    job: Any, lines: Lines | Mapping[str, Lines], *, encoding: str = "utf-8", **options: Any
+) -> list[tuple[Any, Any]]:
+    """The whole job's output for some lines, or for several files of them, given by name.
+
+    The job runs in worker processes, as under `graft.run_job`, whose `options` this takes.
+    What it raises is raised again. A hang (with `timeout`) or a crash raises RuntimeError.
+    """
+    __tracebackhide__ = True
+    files = lines if isinstance(lines, Mapping) else {"input": lines}
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, name) for name in files]
+        for path, own in zip(paths, files.values(), strict=True):
+            own = own.splitlines() if isinstance(own, str | bytes) else own
+            data = (line if isinstance(line, bytes) else line.encode(encoding) for line in own)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(b"".join(line.removesuffix(b"\n") + b"\n" for line in data))
+        return run_job(job, paths, encoding=encoding, **options).output
+
+
+def call_once(
+    job: Any, step: int, phase: Phase, key: Any, argument: Any, around: Around | None = None
+) -> list[tuple[Any, Any]]:
+    """In this process, so that a breakpoint is hit. `around` gets the call and its function."""
+    __tracebackhide__ = True
+    with tempfile.TemporaryDirectory() as scratch:
+        plan = plan_of(JobSpec.of(job).make(), scratch)
+        position, stage = _stage(plan, step, phase)
+        following = plan.stages[position + 1 : position + 2]
+        pack = following[0].codec.pack if following else plan.write_output
+
+        def taken(pairs: Pairs) -> list[tuple[Any, Any]]:
+            __tracebackhide__ = True
+            found = []
+            for key, value in pairs or ():
+                pack(key, value)  # A pair that cannot be passed on fails here, as in a run.
+                found.append(copied((key, value)))
+            return found
+
+        def call() -> list[tuple[Any, Any]]:
+            __tracebackhide__ = True
+            return taken(stage.function(key, argument))
+
+        with _surroundings(plan, stage):
+            taken(stage.init() if stage.init else None)
+            return around(call, stage.function) if around else call()
+
+
+def _stage(plan: Plan, step: int, phase: Phase) -> tuple[int, Stage]:
+    for position, stage in enumerate(plan.stages):
+        if (stage.step, stage.phase) == (step, phase):
+            return position, stage
+    has = ", ".join(f"the {stage.phase} of step {stage.step}" for stage in plan.stages)
+    raise GraftError(f"Step {step} of this job has no {phase}. The job has {has}.")
+
+
+@contextlib.contextmanager
+def _surroundings(plan: Plan, stage: Stage) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(stage.environment)
+    try:
+        with contextlib.chdir(plan.folder) if plan.folder else contextlib.nullcontext():
+            yield
+    finally:
+        for name in stage.environment:
+            os.environ.pop(name, None)
+            os.environ.update({name: before[name]} if name in before else {})

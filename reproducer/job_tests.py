@@ -1,0 +1,172 @@
+"""Pytest files for a job: one captured call, or the whole job on a few lines."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from graft.instrument.job_spec import JobSpec
+from graft.plugins import job_phrases
+from graft.plugins.constraints import Constraint
+from graft.plugins.job_captures import JobCapture
+from graft.plugins.trace import phrases
+from graft.reproducer.call_tests import CallTest, Loop, condition_of, sources_with_checkers
+from graft.reproducer.job_replay import JobCall, recorded_call
+from graft.reproducer.recorded import recorded_constraint
+from graft.reproducer.reproducing import Reproduction, refuse_overwriting_source, written
+from graft.reproducer.writing.code import Code, call, mapping
+from graft.reproducer.writing.module import TestModule
+from graft.runtime.errors import GraftError
+from graft.runtime.files import PathLike
+from graft.runtime.text import counted
+
+if TYPE_CHECKING:
+    from graft.plugins.trace.store import Store
+    from graft.reproducer.minimize.results import Minimized
+
+_DEFAULTS = {"timeout": None, "reducers": 1, "encoding": "utf-8"}
+_PINNED = "Its checker cannot be imported, so the test pins what was yielded, and passes."
+
+
+def reproduce_job(
+    store: Store, output: PathLike | None = None, key: str | None = None, line: int | None = None
+) -> Reproduction:
+    """A test of one call. With no selection, the call is the run's first failure."""
+    refuse_overwriting_source(store.sources, output)
+    found = recorded_call(store, key, line)
+    capture, spec = found.capture, found.spec
+    module = TestModule(
+        Path(output or "test_reproduction.py"), spec.cls, spec.origin, store.sources
+    )
+    about = f"{job_phrases.caller(capture)} on {job_phrases.subject(capture)}"
+    if found.is_lost:
+        test, differences = _lost_call_test(module, found, store.spec), []
+    else:
+        test, differences = _call_test(module, found, store.spec), found.differences()
+    heading = f"{phrases.title(store.spec)}: {about}."
+    source = module.render("calls.py.jinja", heading, tests=[test])
+    return written(
+        Reproduction(source, about, test.red, differences, found.notes(differences)), output
+    )
+
+
+def _name(capture: JobCapture) -> str:
+    label = f"line {capture.input_line}" if capture.input_file else f"key {capture.key}"[:40]
+    return "_".join(["test", capture.method, *re.findall(r"[0-9A-Za-z]+", label)])
+
+
+def _call_test(module: TestModule, found: JobCall, described: Mapping[str, Any]) -> CallTest:
+    capture = found.capture
+    keywords = {"step": Code(str(capture.step))} if capture.step > 1 else {}
+    key = module.literal(capture.key, name="KEY")
+    if capture.method == "mapper":
+        arguments = [module.literal(capture.values[0], name="LINE")]
+        keywords = keywords if capture.key is None else {"key": key, **keywords}
+    else:
+        arguments = [key, module.items(capture.values, name="VALUES")]
+    function = module.names.testing(f"run_{capture.method}")
+    test = CallTest(
+        _name(capture), "", call(function, _job(module, found.spec), *arguments, **keywords)
+    )
+    broken = dict.fromkeys(violation.constraint for violation in capture.violations)
+    checks = [check for check in described["checks"] if check["name"] in broken]
+    constraints = (recorded_constraint(check, module.names.home) for check in checks)
+    test.loops = [_loop(module, constraint) for constraint in constraints if constraint]
+    if capture.exception:
+        test.red, test.about = True, f"The call raised {job_phrases.raised(capture.exception)}."
+    elif test.loops:
+        test.red, test.about = True, f"Here {job_phrases.offence(capture.violations[0])}."
+    else:
+        test.about = _PINNED if broken else ""
+        pairs = [(pair.key, pair.value) for pair in capture.emitted or ()]
+        actual = "outcome" if len(pairs) == capture.num_emitted else f"outcome[:{len(pairs)}]"
+        test.asserts = [module.equals(actual, module.items(pairs, name="PAIRS"), pairs)]
+    test.about += " This test fails while it does." * test.red
+    return test
+
+
+def _lost_call_test(module: TestModule, found: JobCall, described: Mapping[str, Any]) -> CallTest:
+    """A call that hangs or crashes would take pytest with it, so it is made in a worker."""
+    capture = found.capture
+    assert capture.exception is not None
+    if not (capture.input_file and isinstance(capture.values[0], str | bytes)):
+        raise GraftError(
+            f"This call did not return ({job_phrases.raised(capture.exception)}), so its test must "
+            "run the whole job. Get one with graft minimize --test FILE."
+        )
+    run = _run_lines(module, found.spec, described, module.items(capture.values, name="LINES"))
+    about = f"{job_phrases.raised(capture.exception)}. This test fails while that happens."
+    return CallTest(_name(capture), about, run, red=True)
+
+
+def write_lines_test(
+    output: Path,
+    spec: JobSpec,
+    result: Minimized,
+    files: Sequence[tuple[str, list[bytes]]],
+    broken: Sequence[Constraint],
+) -> None:
+    """A test of the whole job on the lines of `files`. `broken` has the constraint, if one is."""
+    described, records, bug, sources = result.spec, result.records, result.failure, result.sources
+    refuse_overwriting_source(sources, output)
+    module = TestModule(output, spec.cls, spec.origin, sources_with_checkers(sources, broken))
+    listed = [
+        module.items([_text(line, described["encoding"]) for line in lines], name="LINES")
+        for _, lines in files
+    ]
+    names = [os.path.basename(name) for name, _ in files]
+    if len(set(names)) < len(names):
+        names = [f"{number}/{name}" for number, name in enumerate(names, 1)]
+    asks_for_name = any(re.search("input[._]file", text) for text in sources.values())
+    given = mapping(dict(zip(names, listed, strict=True)))
+    run = _run_lines(
+        module, spec, described, given if len(files) > 1 or asks_for_name else listed[0]
+    )
+    test = CallTest("test_minimal_input", f"Fails with {bug.description}.", run, red=True)
+    for constraint in broken:
+        test.loops, test.about = [_loop(module, constraint)], f"Fails while {bug.description}."
+    places = [f"line {each.line} of {os.path.basename(each.file)}" for each in records[:10]]
+    places += ["more"] * (len(records) > 10)
+    heading = f"{phrases.title(described)}, cut to {counted(len(records), 'line')}."
+    module.write("calls.py.jinja", f"{heading}\n\nFrom {', '.join(places)}.", tests=[test])
+
+
+def _text(line: bytes, encoding: str) -> str | bytes:
+    line = line.removesuffix(b"\n")
+    try:
+        return line.decode(encoding)
+    except UnicodeDecodeError:
+        return line
+
+
+def _run_lines(
+    module: TestModule, spec: JobSpec, described: Mapping[str, Any], lines: Code
+) -> Code:
+    options = {
+        name: module.literal(described[name])
+        for name, default in _DEFAULTS.items()
+        if described[name] != default
+    }
+    return call(module.names.testing("run_lines"), _job(module, spec), lines, **options)
+
+
+def _job(module: TestModule, spec: JobSpec) -> Code:
+    if spec.is_native:
+        return module.program(spec.parameters)
+    name = module.named(spec.cls).flat
+    arguments = [
+        call("str", module.names.path(each)) if os.path.isfile(each) else module.literal(each)
+        for each in spec.arguments
+    ]
+    return call(name, Code("[", tuple(arguments), "]"))
+
+
+def _loop(module: TestModule, constraint: Constraint) -> Loop:
+    condition, given, reads = condition_of(module, constraint)
+    names = ", ".join(name if name in reads else "_" for name in constraint.arguments)
+    return Loop(
+        names, "outcome", [code.after(f"{name} = ") for name, code in given.items()], condition
+    )

@@ -1,0 +1,99 @@
+"""Minimizing a graph, from the arguments to the files that are written."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from graft.instrument.loading import Origin, origin_of, sources_of
+from graft.instrument.spec import graph_spec, program_spec
+from graft.instrument.wiring import Settings
+from graft.plugins.config import DebugConfig, as_config
+from graft.plugins.manager import Plugins
+from graft.plugins.planning import checks_of
+from graft.reproducer.minimize.graph_trials import Trial, TrialPool
+from graft.reproducer.minimize.graphs import GraphMinimizer
+from graft.reproducer.minimize.results import MOST_LISTED, Minimized
+from graft.reproducer.minimize.search import Strategy
+from graft.reproducer.minimize.trials import Ledger, require_other_files, uninterrupted
+from graft.runtime.errors import GraftError
+from graft.runtime.files import PathLike
+from graft.runtime.graphs.graph import Graph
+from graft.runtime.graphs.writing import output_format, write_graph
+from graft.runtime.output import write_values
+from graft.runtime.program import Computation
+from graft.runtime.progress import Progress, silent
+from graft.runtime.watch import ALL_SUPERSTEPS, CHECK_ARGUMENTS, WatchPlan
+
+_MOST_CAPTURES = 256  # Enough for each of a superstep's distinct failures.
+
+
+def minimize_graph(
+    program: Computation | type[Computation],
+    graph: Graph,
+    debug: DebugConfig | type[DebugConfig] | None = None,
+    *,
+    output: PathLike | None = None,
+    test: PathLike | None = None,
+    strategy: Strategy = "auto",
+    plugins: Sequence[object] = (),
+    progress: Progress = silent,
+    origin: Origin | None = None,
+    **options: Any,
+) -> Minimized:
+    """`options` are those of `graft.run`: workers, engine, max_supersteps, seed and so on."""
+    program = program() if isinstance(program, type) else program
+    if not isinstance(graph, Graph):
+        raise GraftError("A vertex program needs a graft.Graph. Get one from graft.read_graph.")
+    origin = origin or origin_of(type(program))
+    require_other_files(output, test, [*(graph.source.paths if graph.source else ()), origin.file])
+    if output is not None:
+        output_format(output)
+    config = as_config(DebugConfig if debug is None else debug)
+    constraints = [c for c in Plugins(config, plugins).constraints() if c.kind in CHECK_ARGUMENTS]
+    supersteps = ALL_SUPERSTEPS if config.supersteps is None else config.supersteps
+    plan = WatchPlan(
+        supersteps=supersteps, max_captures=_MOST_CAPTURES, checks=checks_of(constraints)
+    )
+    settings, ledger = Settings(**options), Ledger(progress, ("edge", "edges"))
+    trial = Trial(program, plan, settings, fails_at_limit=True)
+    with closing(TrialPool(trial)) as pool:
+        minimizer, interrupted = GraphMinimizer(trial, pool, graph, ledger), False
+        try:
+            minimizer.minimize(strategy)
+        except KeyboardInterrupt:
+            interrupted = True
+    small = minimizer.graph
+    result = Minimized(
+        *(minimizer.bug(), small.num_edges, graph.num_edges, strategy),
+        *(ledger.rounds, list(ledger.other_bugs.values()), interrupted),
+        program_spec(program, origin, constraints) | graph_spec(graph),
+        sources_of(type(program)),
+        graph=small,
+    )
+    with uninterrupted():
+        if output is not None:
+            _write(small, Path(output), result)
+        if test is not None and small.num_vertices + small.num_edges > MOST_LISTED:
+            result.notes.append("No test was written: too much of the graph is left.")
+        elif test is not None:
+            from graft.reproducer.minimize.graph_tests import write_graph_test
+
+            broken = [c for c in constraints if f"{c.kind} {c.name}" == minimizer.target.name]
+            run = {"seed": settings.seed, "max_supersteps": minimizer.limit}
+            write_graph_test(
+                Path(test), program, origin, result, broken[:1], config.supersteps, run
+            )
+            result.test = Path(test)
+    return result
+
+
+def _write(graph: Graph, output: Path, result: Minimized) -> None:
+    write_graph(graph, output)
+    result.output = output
+    if graph.values:
+        path = output.with_name(f"{output.name}.values.jsonl")
+        write_values(path, list(graph.values), list(graph.values.values()))
+        result.notes.append(f"The vertices have starting values. Run with --values {path}")
