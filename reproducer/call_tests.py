@@ -8,10 +8,11 @@ import os
 import re
 import textwrap
 import tokenize
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from graft.instrument.loading import sources_of
 from graft.plugins.captures import Capture, MasterCapture, Raised, Violation
 from graft.plugins.constraints import Constraint
 from graft.plugins.encoding import describe, dumps
@@ -158,22 +159,10 @@ class CallTests:
         return [*asserts, _vote(capture.halted)]
 
     def _loop(self, violation: Violation) -> Loop:
-        constraint, names = self._constraints[violation.check], self._module.names
+        constraint = self._constraints[violation.check]
         assert constraint is not None
         arguments = constraint.arguments
-        given: dict[str, Code] = {}
-        if constraint.expression is not None:
-            tree = ast.parse(constraint.expression.strip(), mode="eval")
-            reads = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-            if "math" in reads:
-                names.module("math")
-            if "is_finite" in reads:
-                names.testing("is_finite")
-            condition = Code(_double_quoted(ast.unparse(tree)))
-        else:
-            reads = set(arguments)
-            given["checker"] = self._module.literal(constraint.checker, name="CHECKER")
-            condition = call(f"checker.{violation.kind}_constraint", *map(Code, arguments))
+        condition, given, reads = condition_of(self._module, constraint)
         constants = {"source": violation.vertex, "vertex_id": violation.vertex}
         for name, value in (constants | {"superstep": violation.superstep}).items():
             if name in reads and name in arguments:
@@ -183,6 +172,37 @@ class CallTests:
             return Loop("value", "outcome.values", assignments, condition)
         pair = "target, message" if "target" in reads else "_, message"
         return Loop(pair, "outcome.sent", assignments, condition)
+
+
+def sources_with_checkers(
+    sources: Mapping[str, str], constraints: Iterable[Constraint | None]
+) -> dict[str, str]:
+    """A checker that no import reaches is copied into the test from its source."""
+    found = dict(sources)
+    for constraint in constraints:
+        if constraint and constraint.expression is None:
+            found |= sources_of(type(constraint.checker))
+    return found
+
+
+def condition_of(
+    module: TestModule, constraint: Constraint
+) -> tuple[Code, dict[str, Code], set[str]]:
+    """The constraint as an expression, what must be assigned before it, and the names it reads."""
+    given: dict[str, Code] = {}
+    if constraint.expression is not None:
+        tree = ast.parse(constraint.expression.strip(), mode="eval")
+        reads = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        if "math" in reads:
+            module.names.module("math")
+        if "is_finite" in reads:
+            module.names.testing("is_finite")
+        condition = Code(_double_quoted(ast.unparse(tree)))
+    else:
+        reads = set(constraint.arguments)
+        given["checker"] = module.literal(constraint.checker, name="CHECKER")
+        condition = call(f"checker.{constraint.kind}_constraint", *map(Code, constraint.arguments))
+    return condition, given, reads
 
 
 _PINNED = (

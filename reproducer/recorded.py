@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import sys
 from collections.abc import Sequence
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from graft.instrument.loading import Origin, load_module, sources_of
@@ -23,6 +23,7 @@ from graft.plugins.encoding import decode, describe, omissions, same
 from graft.plugins.live import LiveCaptures
 from graft.plugins.planning import checks_of
 from graft.plugins.trace.reader import Trace, open_trace
+from graft.reproducer.call_tests import sources_with_checkers
 from graft.reproducer.outcomes import again, silenced
 from graft.reproducer.reloading import current_class, edited, recorded_class
 from graft.reproducer.writing.module import home_of
@@ -62,6 +63,23 @@ def chosen_or_last(trace: Trace, superstep: int | None) -> int:
     return trace.superstep(superstep).superstep
 
 
+def recorded_constraint(check: dict[str, Any], home: ModuleType | None) -> Constraint | None:
+    """One of a spec's checks, unless its checker is lost. `home` is the program's module."""
+    kind = check["kind"]
+    if omissions(check["checker"]):
+        return None
+    checker = SimpleNamespace(**{f"{kind}_constraint": check["expression"]})
+    try:
+        if check["expression"] is None:
+            origin = Origin(**check["origin"])
+            if origin.importable and origin.file and not is_library(origin.file):
+                home = load_module(origin.file)
+            checker = decode(check["checker"], live=True, home=home)
+        return next((each for each in constraints_of([checker]) if each.kind == kind), None)
+    except GraftError:
+        return None
+
+
 class RecordedRun:
     """Loads the program as it ran or, with `current`, as it is now.
 
@@ -93,31 +111,15 @@ class RecordedRun:
     @property
     def sources_to_copy(self) -> dict[str, str]:
         """Of the program and of its checkers, for those classes that no import reaches."""
-        sources = dict(self.trace.sources)
-        for constraint in self.constraints:
-            if constraint and constraint.expression is None:
-                sources |= sources_of(type(constraint.checker))
-        return sources | self.sources
+        return sources_with_checkers(self.trace.sources, self.constraints) | self.sources
 
     @functools.cached_property
     def constraints(self) -> list[Constraint | None]:
         """By position among the run's checks. None if it is asked at the barrier, or is lost."""
-        return list(map(self._constraint, self.trace.spec["checks"]))
-
-    def _constraint(self, check: dict[str, Any]) -> Constraint | None:
-        kind = check["kind"]
-        if kind not in ("message", "value") or omissions(check["checker"]):
-            return None
-        checker = SimpleNamespace(**{f"{kind}_constraint": check["expression"]})
-        try:
-            if check["expression"] is None:
-                origin, home = Origin(**check["origin"]), self.home
-                if origin.importable and origin.file and not is_library(origin.file):
-                    home = load_module(origin.file)
-                checker = decode(check["checker"], live=True, home=home)
-            return next((each for each in constraints_of([checker]) if each.kind == kind), None)
-        except GraftError:
-            return None
+        return [
+            recorded_constraint(check, self.home) if check["kind"] in ("message", "value") else None
+            for check in self.trace.spec["checks"]
+        ]
 
     def graph(self, progress: Progress = silent) -> Graph:
         if self._graph is None:
