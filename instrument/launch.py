@@ -102,6 +102,8 @@ class Launch:
             for warning in state_warnings(type(program)):
                 warnings.warn_explicit(warning.message, StateWarning, warning.file, warning.line)
         self._execution = Execution(program, graph, self._plan, settings)
+        if self._plan is not None:
+            self._execution.find_cycles(stops=settings.max_supersteps is None)
         self.result = Result(self._execution)
 
     def run(self, folder: Folder | None = None) -> Result:

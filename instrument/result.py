@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from graft.instrument.endless.report import cycle_json
 from graft.instrument.wiring import Execution
 from graft.runtime.arrays import object_array, offsets_of
 from graft.runtime.bsp.loop import Stopped
@@ -99,6 +100,7 @@ class Result:
     def to_json(self) -> dict[str, Any]:
         """What `graft run --json` prints. The counts include what the cap left out."""
         loop, state = self._execution.loop, self._state
+        cycle = self._execution.cycles and self._execution.cycles.cycle
         return {
             "engine": self.engine,
             "stopped": self.stopped,
@@ -112,6 +114,7 @@ class Result:
             "num_created_by_message": state.control.created_by_message,
             "num_handed_back": self._execution.executor.handed_back,
             "capped": loop.capped,
+            "cycle": cycle and cycle_json(cycle, state),
             "trace": self._folder and str(self._folder),
             "seconds": dict(self.seconds),
         }

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from graft.plugins.cycle_phrases import cycle_in_words, cycle_next_steps
 from graft.runtime.failures import Failure
 from graft.runtime.text import counted, printable
 
@@ -32,6 +33,8 @@ def summary(
 ) -> str:
     """`facts` is `Result.to_json()`."""
     paragraphs = ["\n".join(_overview(name, facts))]
+    if facts["cycle"]:
+        paragraphs.append("\n".join(cycle_in_words(facts["cycle"])))
     if failure:
         paragraphs.append(_exception(facts["num_exceptions"], *failure))
     if trace is not None and facts["num_violations"]:
@@ -108,5 +111,7 @@ def _next_steps(facts: Mapping[str, Any]) -> Iterator[str]:
     trace = "" if folder.startswith(".graft") else f" {shlex.quote(folder)}"
     if facts["num_violations"] or facts["num_exceptions"]:
         yield f"Next: graft reproduce{trace} -o test_bug.py   (or: graft show, debug, ui)"
+    elif facts["cycle"]:
+        yield from cycle_next_steps(facts["cycle"], trace)
     else:
         yield f"Next: graft show{trace}   (or: graft ui)"

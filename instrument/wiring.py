@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 
 from graft.instrument.loading import instrumented
+from graft.runtime.bsp.cycles import CycleFinder, SuperstepUse
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.effects import Executor
 from graft.runtime.bsp.loop import Loop, Stopped
@@ -74,6 +75,21 @@ class Execution:
             max_supersteps=settings.max_supersteps,
             monitors=[self._show_progress],
         )
+        self.cycles: CycleFinder | None = None
+
+    def find_cycles(self, stops: bool) -> CycleFinder:
+        """Look for proof that the run never ends. The plan's rewriting tells of random draws."""
+        plan = self._plan
+        assert plan is not None
+
+        def judge() -> SuperstepUse:
+            from graft.instrument.endless.proof import superstep_use
+
+            return superstep_use(self.definition.program, plan.checks)
+
+        self.cycles = CycleFinder(self.state, judge, self._settings.notify, plan.supersteps, stops)
+        self.loop.monitors.append(self.cycles)
+        return self.cycles
 
     def run(self, observer: Observer | None = None) -> Stopped:
         """However it ends, also by an exception from the observer, no worker is left."""

@@ -58,6 +58,7 @@ class TraceText:
         yield ", ".join([*facts, counted(len(trace.captures), "capture"), phrases.failures(counts)])
         if stopped := trace.summary.get("stopped"):
             yield f"Stopped: {stopped}"
+        yield from phrases.cycle(trace.summary)
         if trace.index.numbers("supersteps", "capped").any():
             yield "The cap on captures was reached. Failures past it are counted, but not kept."
         for section in (self._failures(), self._timeline(), self._next()):

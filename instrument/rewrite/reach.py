@@ -29,13 +29,13 @@ _ATOMS = frozenset({bool, bytes, float, int, str, type(None)})
 class Reach:
     """Follows bases, attributes, wrappers, closures and the globals that functions name."""
 
-    def __init__(self, cls: type) -> None:
+    def __init__(self, cls: type, *more: object) -> None:
         self.functions: list[FunctionType] = []
         self.modules: dict[str, ModuleType] = {}
         self.places = _places_of(cls)
         self._fileless = {*MAIN_NAMES, cls.__module__}
         seen: dict[int, object] = {}
-        pending: list[object] = [cls]
+        pending: list[object] = [*more, cls]
         while pending:
             value = pending.pop()
             if type(value) not in _ATOMS and id(value) not in seen:

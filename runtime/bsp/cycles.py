@@ -1,0 +1,153 @@
+"""Notices a run that can never end: its whole state has come round again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from graft.runtime.arrays import Array, grown
+from graft.runtime.bsp.loop import Stopped
+from graft.runtime.bsp.partition import Report
+from graft.runtime.bsp.snapshots import Glimpse, Snapshot
+from graft.runtime.bsp.state import State
+from graft.runtime.events import MasterCall
+from graft.runtime.text import counted
+from graft.runtime.watch import ALL_SUPERSTEPS
+
+_SHORTEST_WINDOW = 4
+_MASTERS_KEPT = 12
+# Before these supersteps, it is no cause for a warning that a random run is where it was before,
+# or that the same vertices are still running.
+_CHANCE_REPEATS = 16
+_LONG_RUN = 1_000
+
+
+class SuperstepUse(NamedTuple):
+    """From superstep `settles` on, the program cannot tell s from s + `period`.
+
+    If that could not be shown, or the program has state of its own, `obstacle` says why.
+    """
+
+    period: int = 1
+    settles: int = 0
+    obstacle: str | None = None
+
+
+@dataclass
+class Cycle:
+    """The state before superstep `start` is the state before `start + length`."""
+
+    start: int
+    length: int
+    active: Array  # by slot: whether the vertex runs at some point of the cycle
+    masters: dict[int, MasterCall] = field(default_factory=dict)  # some, by superstep
+
+
+class CycleFinder:
+    """A `Monitor`. Once `cycle` is set, the run is proved endless.
+
+    It is Brent's search in three stages. Each barrier compares four counts with those of an
+    anchor, which moves on at growing intervals. If they agree, it compares a `Glimpse`. If that
+    agrees too, it takes a `Snapshot`, at most one for each anchor, for later barriers to match.
+    So a healthy run copies nothing, and `judge` is called only when a state has repeated.
+
+    If `stops`, it ends the run, once the supersteps `watched` have seen the whole cycle.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        judge: Callable[[], SuperstepUse],
+        warn: Callable[[str], None],
+        watched: range = ALL_SUPERSTEPS,
+        stops: bool = True,
+    ) -> None:
+        self.cycle: Cycle | None = None
+        self._state = state
+        self._judge = judge
+        self._warn: Callable[[str], None] | None = warn
+        self._watched = watched
+        self._stops = stops
+        self._counts: tuple[int, ...] = ()
+        self._snapshot: Snapshot | None = None
+        self._taken = self._next_anchor = 0
+        self._last_draw = -1
+
+    @cached_property
+    def _use(self) -> SuperstepUse:
+        return self._judge()
+
+    def __call__(self, report: Report, master: MasterCall | None) -> Stopped | None:
+        now = self._state.control.superstep
+        if self.cycle:
+            return self._follow(self.cycle, now, master)
+        if report.drew_random or (master and master.notes.answers):
+            self._last_draw = now - 1
+        counts = report.awake, report.sent, report.total_vertices, report.total_edges
+        if counts == self._counts and self._glimpse.matches(self._state):
+            self._examine(now)
+        elif counts == self._counts and now >= _LONG_RUN:
+            self._note_long_run(now, report.awake)
+        if now >= self._next_anchor:
+            self._counts, self._glimpse, self._snapshot = counts, Glimpse(self._state), None
+            self._next_anchor = now + _window(now)
+        return None
+
+    def _examine(self, now: int) -> None:
+        if self._snapshot is None:
+            self._snapshot, self._taken = Snapshot(self._state), now
+            self._next_anchor = now + _window(now)
+        elif self._snapshot.matches(self._state):
+            self._judge_repeat(now)
+        elif now >= _LONG_RUN:
+            self._note_long_run(now, len(self._state.task.active))
+
+    def _judge_repeat(self, now: int) -> None:
+        repeat = f"Superstep {now} starts from the same state as superstep {self._taken}"
+        if self._last_draw >= self._taken:
+            self._counts = ()
+            if now >= _CHANCE_REPEATS:
+                self._doubt(repeat, "the program draws random numbers or reads the clock")
+        elif self._use.obstacle:
+            self._counts = ()
+            self._doubt(repeat, self._use.obstacle)
+        elif self._taken < self._use.settles:
+            self._counts, self._next_anchor = (), max(now, self._use.settles)
+        elif (now - self._taken) % self._use.period == 0:
+            self.cycle = Cycle(self._taken, now - self._taken, np.zeros(0, np.bool_))
+            self._snapshot = None
+            self._mark_active(self.cycle)
+
+    def _note_long_run(self, now: int, awake: int) -> None:
+        if self._warn and self._stops and self._glimpse.has_same_vertices(self._state):
+            running = counted(awake, "vertex is", "vertices are")
+            self._doubt(f"{running} still running in superstep {now:,}", "no state has repeated")
+
+    def _doubt(self, sign: str, why: str) -> None:
+        if self._warn:
+            remedy = " --max-supersteps N ends it." if self._stops else ""
+            self._warn(f"{sign}, so the run may never end. There is no proof: {why}.{remedy}")
+        self._warn = None
+
+    def _follow(self, cycle: Cycle, now: int, master: MasterCall | None) -> Stopped | None:
+        """Go round once more, to see who takes part."""
+        seen = cycle.start + 2 * cycle.length
+        if now <= seen:
+            self._mark_active(cycle)
+            if master and len(cycle.masters) < _MASTERS_KEPT:
+                cycle.masters[now - 1 - cycle.length] = master
+        watched = self._watched
+        captured = min(watched.stop, max(watched.start, cycle.start) + cycle.length * watched.step)
+        return "never_ends" if self._stops and now >= max(seen, captured) else None
+
+    def _mark_active(self, cycle: Cycle) -> None:
+        cycle.active = grown(cycle.active, self._state.slots.count)
+        cycle.active[self._state.task.active] = True
+
+
+def _window(superstep: int) -> int:
+    return max(_SHORTEST_WINDOW, superstep // 2)

@@ -1,0 +1,125 @@
+"""Copies of the state at a barrier, to tell whether a later barrier has exactly the same."""
+
+from __future__ import annotations
+
+import enum
+import pickle
+from typing import Any
+
+import numpy as np
+
+from graft.runtime.arrays import Array, object_array, spans
+from graft.runtime.bsp.state import Control, State
+from graft.runtime.layouts import seal
+
+_SAMPLED = 64
+_CHUNK = 1 << 16
+
+
+class Glimpse:
+    """A few of the running vertices, with their values, and a few messages. It costs the same
+    for any graph, and tells most states of a healthy run apart."""
+
+    def __init__(self, state: State) -> None:
+        self.active = _sample(state.task.active).copy()
+        self._values = state.values[self.active]
+        self._messages = _sample(state.task.messages).copy()
+
+    def has_same_vertices(self, state: State) -> bool:
+        return _sample(state.task.active).tobytes() == self.active.tobytes()
+
+    def matches(self, state: State) -> bool:
+        return (
+            state.task.active[0] == self.active[0]
+            and _same(state.values[self.active], self._values)
+            and self.has_same_vertices(state)
+            and _same(_sample(state.task.messages), self._messages)
+        )
+
+
+class Snapshot:
+    """Values, edges, votes, messages, aggregators and the master's state, bit for bit."""
+
+    def __init__(self, state: State) -> None:
+        self._control = _control(state.control)
+        self._columns = [column.copy() for column in _columns(state)]
+        edges = state.edges
+        # Edge lists are never overwritten, so these arrays go on holding the lists of now.
+        self._starts = edges.starts[: state.slots.count].copy()
+        self._lists = edges.targets, edges.values
+        self._changes, self._generation = edges.changes, edges.generation
+        self._witness = 0, 0  # the column and row that differed last, and likely will again
+
+    def matches(self, state: State) -> bool:
+        columns = _columns(state)
+        if list(map(len, columns)) != list(map(len, self._columns)):
+            return False
+        which, row = self._witness
+        if not _same(columns[which][row : row + 1], self._columns[which][row : row + 1]):
+            return False
+        control = _control(state.control)
+        if control is None or self._control is None or not _same(control, self._control):
+            return False
+        for which, (now, then) in enumerate(zip(columns, self._columns, strict=True)):
+            if (differing := _first_difference(now, then)) is not None:
+                self._witness = which, differing
+                return False
+        return self._has_same_edges(state)
+
+    def _has_same_edges(self, state: State) -> bool:
+        edges = state.edges
+        if edges.changes == self._changes:
+            return True
+        moved = np.arange(len(self._starts))
+        if edges.generation == self._generation:
+            moved = np.flatnonzero(edges.starts[: len(moved)] != self._starts)
+        now, then = edges.positions(moved), spans(self._starts[moved], edges.degrees[moved])
+        pairs = zip((edges.targets, edges.values), self._lists, strict=True)
+        return all(_same(new[now], old[then]) for new, old in pairs)
+
+
+def _sample(column: Array) -> Array:
+    return column[:: len(column) // _SAMPLED + 1]
+
+
+def _columns(state: State) -> list[Array]:
+    count, (active, offsets, messages) = state.slots.count, state.task
+    by_slot = state.values, state.alive, state.edges.degrees
+    return [*(column[:count] for column in by_slot), active, offsets, messages]
+
+
+def _control(control: Control) -> Array | None:
+    """None if the master keeps something that cannot be copied, and so cannot be compared."""
+    pairs = [*control.aggregated.items(), *control.master_state.items()]
+    try:
+        return object_array([seal(part) for pair in pairs for part in pair])
+    except Exception:
+        return None
+
+
+def _same(first: Array, second: Array) -> bool:
+    return len(first) == len(second) and _first_difference(first, second) is None
+
+
+def _first_difference(first: Array, second: Array) -> int | None:
+    """Stricter than `!=`: a program can tell 0.0 from -0.0, and 1 from True."""
+    if first.dtype == object:
+        pairs = enumerate(zip(first, second, strict=True))
+        return next((at for at, (a, b) in pairs if a is not b and _objects_differ(a, b)), None)
+    if first.dtype.names:  # field by field, since the bytes between them are arbitrary
+        rows = (_first_difference(first[name], second[name]) for name in first.dtype.names)
+        return next((row for row in rows if row is not None), None)
+    for start in range(0, len(first), _CHUNK):
+        a, b = first[start : start + _CHUNK].tobytes(), second[start : start + _CHUNK].tobytes()
+        if a != b:
+            differs = np.frombuffer(a, np.uint8) != np.frombuffer(b, np.uint8)
+            return start + int(differs.argmax()) // first.itemsize
+    return None
+
+
+def _objects_differ(first: Any, second: Any) -> bool:
+    if type(first) is not type(second):
+        return True
+    if isinstance(first, bytes | str | int | enum.Enum):
+        return bool(first != second)
+    return pickle.dumps(first) != pickle.dumps(second)
