@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from graft.reproducer.debugging import debug
     from graft.reproducer.diffing import diff
     from graft.reproducer.explaining import why
+    from graft.reproducer.minimize.minimizing import minimize
     from graft.reproducer.replaying import replay
     from graft.reproducer.reproducing import reproduce
     from graft.runtime.bsp.master import Master
@@ -59,6 +60,7 @@ __all__ = [
     "debug",
     "diff",
     "hookimpl",
+    "minimize",
     "open_trace",
     "read_graph",
     "replay",
@@ -79,6 +81,7 @@ _HOMES = {
     "reproducer.debugging": "debug",
     "reproducer.diffing": "diff",
     "reproducer.explaining": "why",
+    "reproducer.minimize.minimizing": "minimize",
     "reproducer.replaying": "replay",
     "reproducer.reproducing": "reproduce",
     "runtime.bsp.master": "Master",
