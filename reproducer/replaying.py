@@ -55,9 +55,12 @@ class Replay:
         found = {"functions": functions, "differences": self.differences, "notes": self.notes}
         return self.capture.to_json() | {"replay": found}
 
+    def _title(self) -> str:
+        return title(self.capture)
+
     def text(self) -> Iterator[str]:
         yield from self.notes
-        yield f"Replay of {title(self.capture)}. Lines with > ran; ! marks a failure."
+        yield f"Replay of {self._title()}. Lines with > ran; ! marks a failure."
         for function in self.functions:
             yield ""
             yield f"{place(function.file, function.lines[0].number)}, {function.name}"

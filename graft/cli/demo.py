@@ -97,6 +97,16 @@ def _matching(stage: _Stage) -> None:
     )
 
 
+def _count_integers(stage: _Stage) -> None:
+    stage.scene("4. MapReduce: one line ends the job", "count_integers.py")
+    lines = ["ABC" if number == 2718 else str(number % 97) for number in range(1, 4097)]
+    (stage.folder / "numbers.txt").write_text("\n".join(lines) + "\n", "utf-8")
+    stage.tell("MapRedDD runs all the subsets of a round in one execution, under tainted keys.")
+    stage.type("graft minimize count_integers.py numbers.txt --strategy mapreddd")
+    stage.tell("By default, the failing run itself says which line to try first.")
+    stage.type("graft minimize count_integers.py numbers.txt -o small.txt --test test_count.py")
+
+
 def demo(
     folder: Annotated[
         Path | None, typer.Option(help="Work in this new folder, and keep it.", show_default=False)
@@ -108,7 +118,7 @@ def demo(
     place = folder or Path(tempfile.mkdtemp(prefix="graft-demo-"))
     place.mkdir(parents=True, exist_ok=True)
     try:
-        for scenario in (_random_walk, _colouring, _matching):
+        for scenario in (_random_walk, _colouring, _matching, _count_integers):
             scenario(_Stage(place))
         if sys.stdin.isatty() and sys.stdout.isatty():
             from graft.cli.ui import ui

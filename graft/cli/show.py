@@ -55,12 +55,12 @@ def show(
     if warning := caveat(store):
         print(printable(warning), file=sys.stderr)
     if store.kind != "graph":
-        if vertex is not None or superstep is not None or master or replay:
+        if vertex is not None or superstep is not None or master:
             raise GraftError(
-                f"{store.path} is not the trace of a vertex program, so --vertex, --superstep, "
-                "--master and --replay do not apply. A job takes --key and --line."
+                f"{store.path} is not the trace of a vertex program, so --vertex, --superstep "
+                "and --master do not apply. A job takes --key and --line."
             )
-        _show_other(store, key, line, whole, as_json)
+        _show_other(store, key, line, whole, as_json, replay)
         return
     if key is not None or line is not None:
         raise GraftError(f"{store.path} is not a job's trace. Select with --vertex or --superstep.")
@@ -78,12 +78,12 @@ def show(
 
 
 def _show_other(
-    store: Store, key: str | None, line: int | None, whole: bool, as_json: bool
+    store: Store, key: str | None, line: int | None, whole: bool, as_json: bool, replay: bool
 ) -> None:
-    if store.kind == "job":
+    if store.kind == "job" or replay:
         from graft.cli.job_text import show_job
 
-        show_job(store, key, line, whole=whole, as_json=as_json)
+        show_job(store, key, line, whole=whole, as_json=as_json, replay=replay)
     else:
         from graft.cli.minimize_text import show_minimization
 
