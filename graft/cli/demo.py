@@ -51,11 +51,11 @@ class _Stage:
 
 def _random_walk(stage: _Stage) -> None:
     stage.scene("1. Random walk: a counter overflows", "random_walk.py")
-    stage.tell("Walkers pile up on a hub. A number of walkers can never be negative.")
-    stage.type("graft generate star --vertices 3 -o star.txt")
+    stage.tell("In web.txt, 400 pages link to one that has a single link. Each sends 100 walkers.")
+    links = ["0 1\n", *(f"{page} 0\n" for page in range(2, 402))]
+    (stage.folder / "web.txt").write_text("".join(links), "utf-8")
     stage.type(
-        "graft run random_walk.py:BuggyRandomWalk star.txt --set walkers=35000 --set steps=2 "
-        "--check-message 'message >= 0'",
+        "graft run random_walk.py:BuggyRandomWalk web.txt --check-message 'message >= 0'",
         FAILED,
     )
     stage.tell("Turn that call into a test. It fails.")
@@ -89,10 +89,12 @@ def _colouring(stage: _Stage) -> None:
 def _matching(stage: _Stage) -> None:
     stage.scene("3. Matching: the input is wrong, and the run never ends", "matching.py")
     stage.tell("Some edges weigh more one way than the other. See what is still active late on.")
-    stage.type("graft generate grid --vertices 400 --weights 1:1000 --asymmetric 0.2 -o grid.txt")
     stage.type(
-        "graft run matching.py:BuggyMatching grid.txt --capture-all --supersteps 500: "
-        "--max-supersteps 520 --check-symmetric",
+        "graft generate clique --vertices 40 --weights 1:1000 --asymmetric 0.1 -o weights.txt"
+    )
+    stage.type(
+        "graft run matching.py:BuggyMatching weights.txt --capture-all --supersteps 500: "
+        "--max-supersteps 502 --check-symmetric",
         FAILED,
     )
 
