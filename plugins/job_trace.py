@@ -43,6 +43,8 @@ class JobTrace:
     """With `home`, the job's module, values have the user's own classes."""
 
     def __init__(self, store: Store, home: ModuleType | None = None) -> None:
+        if store.kind != "job":
+            raise GraftError(f"{store.path} is not the trace of a job's run. Name one: graft runs")
         self.store = store
         self.path, self.status = store.path, store.status
         self.spec, self.summary = store.spec, store.summary

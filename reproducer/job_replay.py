@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import inspect
 import sys
 from collections import Counter
@@ -22,7 +21,7 @@ from graft.reproducer import lines
 from graft.reproducer.debugging import Debugger
 from graft.reproducer.job_testing import Around, call_once
 from graft.reproducer.outcomes import silenced
-from graft.reproducer.replaying import Listing, Mark, listings_of
+from graft.reproducer.replaying import Mark, Replay, listings_of
 from graft.runtime.errors import GraftError
 from graft.runtime.failures import without_our_frames
 from graft.runtime.layouts import copied
@@ -101,16 +100,11 @@ def recorded_call(store: Store, key: str | None, line: int | None) -> JobCall:
 
 
 @dataclass(frozen=True)
-class JobReplay:
-    capture: JobCapture
-    functions: list[Listing]
-    differences: list[str]
-    notes: list[str]
+class JobReplay(Replay):
+    capture: JobCapture  # type: ignore[assignment]
 
-    def to_json(self) -> dict[str, Any]:
-        functions = list(map(dataclasses.asdict, self.functions))
-        found = {"functions": functions, "differences": self.differences, "notes": self.notes}
-        return self.capture.to_json() | {"replay": found}
+    def _title(self) -> str:
+        return f"{job_phrases.caller(self.capture)} on {job_phrases.subject(self.capture)}"
 
 
 def replay_job(store: Store, key: str | None = None, line: int | None = None) -> JobReplay:

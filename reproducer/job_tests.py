@@ -125,9 +125,9 @@ def write_lines_test(
     run = _run_lines(
         module, spec, described, given if len(files) > 1 or asks_for_name else listed[0]
     )
-    test = CallTest("test_minimal_input", f"Fails with {bug.description}.", run, red=True)
+    test = CallTest("test_minimal_input", f"Fails with {bug.portable}.", run, red=True)
     for constraint in broken:
-        test.loops, test.about = [_loop(module, constraint)], f"Fails while {bug.description}."
+        test.loops, test.about = [_loop(module, constraint)], f"Fails while {bug.portable}."
     places = [f"line {each.line} of {os.path.basename(each.file)}" for each in records[:10]]
     places += ["more"] * (len(records) > 10)
     heading = f"{phrases.title(described)}, cut to {counted(len(records), 'line')}."

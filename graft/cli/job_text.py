@@ -136,8 +136,15 @@ def show_job(
     *,
     whole: bool = False,
     as_json: bool = False,
+    replay: bool = False,
 ) -> None:
     """`graft show` for a job's trace."""
+    if replay:
+        from graft.reproducer.job_replay import replay_job
+
+        done = replay_job(store, key, line)
+        print(json.dumps(done.to_json()) if as_json else printable("\n".join(done.text())))
+        return
     trace = JobTrace(store)
     captures = trace.select(key, line)
     if as_json:

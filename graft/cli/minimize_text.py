@@ -18,7 +18,8 @@ _WIDEST = 300
 def minimization_lines(found: Mapping[str, Any]) -> Iterator[str]:
     """`found` is `Minimized.to_json()`."""
     unit = found["unit"]
-    yield found["failure"]["description"]
+    description = found["failure"]["description"]
+    yield description[:1].upper() + description[1:]
     yield ""
     left = counted(found["num_records"], unit)
     if "num_vertices" in found:
@@ -27,7 +28,7 @@ def minimization_lines(found: Mapping[str, Any]) -> Iterator[str]:
     if found["interrupted"]:
         yield f"Interrupted. The smallest failing input so far has {left}, out of {start}:"
     else:
-        yield f"Cut from {start} to {left}, none of which can be removed:"
+        yield f"Cut from {start} to {left}. With any less, it does not fail this way:"
     listed = list(_listed(found))
     for line in listed[:_MOST_SHOWN]:
         yield f"  {line[:_WIDEST]}{'...' * (len(line) > _WIDEST)}"

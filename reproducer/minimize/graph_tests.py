@@ -48,11 +48,12 @@ def write_graph_test(
             given["supersteps"] = Code(repr(supersteps))
     given |= {name: Code(str(number)) for name, number in run.items() if number}
     whole = call(module.names.testing("run_graph"), module.program(vars(program)), **given)
-    about = f"{result.failure.description}. This test fails while that is so."
+    about = f"{result.failure.portable}. This test fails while that is so."
     test = CallTest("test_minimal_graph", about, whole, red=True)
     if assertion := _ASSERTIONS.get(result.failure.kind):
         test.asserts = [Code(assertion)]
-    size = f"{counted(graph.num_vertices, 'vertex', 'vertices')} and {counted(graph.num_edges, 'edge')}"
+    vertices = counted(graph.num_vertices, "vertex", "vertices")
+    size = f"{vertices} and {counted(graph.num_edges, 'edge')}"
     heading = f"{origin.qualname} on {size}, cut from {counted(result.original_records, 'edge')}."
     module.write("calls.py.jinja", heading, tests=[test])
 

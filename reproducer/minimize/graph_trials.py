@@ -20,12 +20,14 @@ from graft.plugins.captures import Violation
 from graft.plugins.encoding import describe
 from graft.plugins.trace.phrases import offence, place
 from graft.runtime import forking
+from graft.runtime.bsp.cycles import CycleFinder, SuperstepUse
 from graft.runtime.events import Events, Notes
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.processes import Worker, available_cores, describe_exit
 from graft.runtime.program import Computation
 from graft.runtime.progress import Progress, silent
-from graft.runtime.watch import WatchPlan
+from graft.runtime.text import counted
+from graft.runtime.watch import ALL_SUPERSTEPS, WatchPlan
 
 _MOST_BLAMED = 8
 _POLL_SECONDS = 0.1
@@ -57,7 +59,7 @@ class _Found(Exception):
     """The run has shown what it was watched for."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
     """Without a `target`, a run stops at its first failure of any kind."""
 
@@ -66,21 +68,34 @@ class Trial:
     settings: Settings
     fails_at_limit: bool  # Still running at `max_supersteps` counts as never ending.
     target: Symptom | None = None
+    use: SuperstepUse | None = None  # Reading the source is slow, so it is done once if at all.
 
     def run(self, graph: Graph) -> Findings:
         findings: Findings = {}
         execution = Execution(self.program, graph, self.plan, self.settings)
+        state = execution.state
+        watched = self.plan.supersteps if self.plan.checks else ALL_SUPERSTEPS
+        finder = CycleFinder(state, self._superstep_use, self.settings.notify, watched)
+        execution.loop.monitors.append(finder)
         with contextlib.suppress(_Found):
             stopped = execution.run(functools.partial(self._observe, findings))
-            if stopped == "never_ends" or (stopped == "max_supersteps" and self.fails_at_limit):
-                state = execution.state
-                superstep = state.control.superstep
-                said = "The run never ends: its whole state repeats"
-                if stopped == "max_supersteps":
-                    said = f"The run is still going after {superstep:,} supersteps"
+            superstep = state.control.superstep
+            if cycle := finder.cycle:
+                said = f"The run never ends: it repeats every {counted(cycle.length, 'superstep')}"
+                active = state.slots.ids[cycle.active.nonzero()[0]].tolist()
+                findings[NEVER_ENDS] = Finding(said, superstep, [active])
+            elif stopped == "max_supersteps" and self.fails_at_limit:
+                said = f"The run is still going after {counted(superstep, 'superstep')}"
                 active = state.slots.ids[state.task.active].tolist()
                 findings[NEVER_ENDS] = Finding(said, superstep, [active])
         return findings
+
+    def _superstep_use(self) -> SuperstepUse:
+        if self.use is None:
+            from graft.instrument.endless.proof import superstep_use
+
+            self.use = superstep_use(self.program, self.plan.checks)
+        return self.use
 
     def _observe(self, findings: Findings, events: Events) -> None:
         noted = [(None, events.master.notes)] if events.master else []

@@ -36,9 +36,9 @@ class GraphMinimizer:
     def __init__(self, trial: Trial, pool: TrialPool, graph: Graph, ledger: Ledger) -> None:
         """Runs the program on the whole graph, to learn the failure."""
         self._pool, self._ledger, self._whole = pool, ledger, graph
-        findings = replace(trial, settings=replace(trial.settings, progress=ledger.report)).run(
-            graph
-        )
+        trial = replace(trial, settings=replace(trial.settings, progress=ledger.report))
+        findings = trial.run(graph)
+        self._use = trial.use
         target = first_failure(findings)
         if target is None:
             raise _no_failure(findings)
@@ -133,6 +133,7 @@ class GraphMinimizer:
             self._ledger.report,
             self.limit,
             target=self.target,
+            use=self._use,
             fails_at_limit=self._fails_at_limit,
         )
         for candidate, findings in zip(candidates, answers, strict=True):

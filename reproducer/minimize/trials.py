@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from graft.plugins.trace.phrases import place
 from graft.reproducer.minimize.search import Verdict
 from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike, require_writable
@@ -49,6 +50,12 @@ class Bug:
     file: str | None
     line: int | None
     num_records: int
+
+    @property
+    def portable(self) -> str:
+        """The description without its file's folder, for a test that others will read."""
+        file = place(self.file, None)
+        return self.description.replace(file, os.path.basename(file))
 
 
 @dataclass
