@@ -45,6 +45,9 @@ def offence(violation: Violation, limit: int | None = 80) -> str:
     if violation.kind == "delivery":
         return f"sent {message} to {target}, whose value is {value}"
     edge = said.get("edge_value")
+    if back := violation.arguments.get("reverse_values"):
+        values = " and ".join(describe(each, limit) for each in back)
+        return f"has an edge of value {edge} to {target}, but {values} the other way"
     carrying = "" if edge in (None, "None") else f" of value {edge}"
     own = said.get("source_value", "?")
     return f"holds {own}, with an edge{carrying} to {target}, which holds {value}"
