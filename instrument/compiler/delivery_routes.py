@@ -156,7 +156,7 @@ class Router:
         return self._one_each(slots[:found], np.full(found, message[0]), sent)
 
     def _pushed_totals(self, outboxes: list[Sends], folding: Folding, sent: int) -> Mail | None:
-        """On one thread: skipping the messages of another thread's slots costs more than it saves."""
+        """On one thread: to skip the messages for another's slots costs more than it saves."""
         totals = self._buffer("totals", folding.dtype, self._slots)
         seen = self._buffer("seen", np.bool_, self._slots)
         reached, found = np.empty(min(sent, self._slots), np.int32), np.zeros(1, np.int64)

@@ -1,0 +1,127 @@
+"""The compiled engine against the Python engine, and that against a plain loop."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+
+import numpy as np
+
+from benchmarks.inputs import LARGE, SCENARIOS, Run, rmat, rmat_file, rmat_name
+from benchmarks.timing import against, compare, duration, row, table, timed
+from graft.examples.bfs import BreadthFirstSearch
+from graft.examples.pagerank import PageRank
+from graft.instrument.wiring import Execution, Settings
+from graft.runtime.graphs.generators import path
+
+# The vertices and the limit on supersteps that keep the Python engine to a few seconds.
+_SMALLER = {"colouring": (1 << 16, 20), "random walk": (1 << 14, None), "matching": (1 << 14, 10)}
+
+
+def compiling(scale):
+    table(
+        "The compiled engine against the Python engine",
+        *("Program", "Graph", "Supersteps", "Python", "Compiled", "Speed-up", "Control", "Target"),
+    )
+    for name, program in SCENARIOS.items():
+        size, limit = scale.of(_SMALLER[name][0]), _SMALLER[name][1]
+        python, compiled = (
+            Run(program(), rmat(size, undirected=True), engine=engine, max_supersteps=limit)
+            for engine in ("python", "compiled")
+        )
+        _start_kernels()
+        compiled()
+        # The compiled run is the baseline, since that is the one to run twice.
+        result = compare(scale, compiled, {name: python}, seconds=10, least=3)
+        row(
+            *(name, rmat_name(size), compiled.facts["supersteps"], duration(result.seconds[name])),
+            *(duration(result.baseline_seconds), result.ratios[name], result.control),
+            against(result.ratios[name], least=30),
+        )
+    _starting(scale)
+
+
+def _start_kernels():
+    """A run of this size would put off starting Numba, which a long one pays for once."""
+    import graft.instrument.compiler.delivery_routes  # noqa: F401
+
+
+def _starting(scale):
+    table("Compiling PageRank in a new process", "Caches", "Compile")
+    with tempfile.TemporaryDirectory() as folder:
+        edges = rmat_file(scale.of(LARGE // 10))
+        command = [sys.executable, "-m", "graft", "run", "graft.examples.pagerank:PageRank", edges]
+        for caches in ("empty", "filled"):
+            printed = subprocess.check_output(
+                [*command, "--engine", "compiled", "--json"],
+                cwd=folder,
+                env=os.environ | {"GRAFT_CACHE_DIR": folder, "NUMBA_CACHE_DIR": folder},
+            )
+            row(caches, duration(json.loads(printed)["seconds"]["compile"]))
+
+
+def per_superstep(program, graph, engine, supersteps):
+    """The mean time of `supersteps` supersteps after the first, which runs every vertex."""
+    settings, barriers = Settings(engine=engine, max_supersteps=supersteps + 1), []
+    execution = Execution(program, graph, None, settings)
+    execution.loop.monitors.append(lambda *_: barriers.append(time.perf_counter()))
+    execution.run()
+    return statistics.mean(np.diff(barriers).tolist())
+
+
+def against_a_plain_loop(scale):
+    size = scale.of(LARGE)
+    graph = rmat(size)
+    ids, targets = graph.ids.tolist(), np.split(graph.ids[graph.targets], graph.offsets[1:-1])
+    edges = {vertex: own.tolist() for vertex, own in zip(ids, targets, strict=True)}
+    ranks, inboxes = {}, {}
+
+    def plain_superstep():
+        nonlocal inboxes
+        sent = defaultdict(list)
+        for vertex, own in edges.items():
+            ranks[vertex] = rank = 0.15 / size + 0.85 * sum(inboxes.get(vertex, ()))
+            share = rank / max(len(own), 1)
+            for target in own:
+                sent[target].append(share)
+        inboxes = sent
+
+    plain_superstep()
+    result = compare(
+        scale,
+        lambda: per_superstep(PageRank(), graph, "python", 1),
+        {"plain": timed(plain_superstep)},
+        seconds=20,
+        least=3,
+    )
+    table(
+        f"The Python engine against a dict-and-list loop: a PageRank superstep on {rmat_name(size)}",
+        *("Plain loop", "Python engine", "Speed-up", "Control", "Target"),
+    )
+    row(
+        *(duration(result.seconds["plain"]), duration(result.baseline_seconds)),
+        *(result.ratios["plain"], result.control, against(result.ratios["plain"], least=8)),
+    )
+
+
+def small_frontier(scale):
+    short, long = path(10**4), path(10**5 if scale.quick else 10**6)
+    table(
+        "A superstep of BFS along a path",
+        *("Engine", f"{short.num_vertices:,} vertices", f"{long.num_vertices:,} vertices"),
+        *("Ratio", "Control", "Target"),
+    )
+    for engine in ("compiled", "python"):
+
+        def along(graph, engine=engine):
+            return lambda: per_superstep(BreadthFirstSearch(), graph, engine, scale.of(1000))
+
+        result = compare(scale, along(short), {"long": along(long)}, seconds=4, least=3)
+        row(
+            *(engine, duration(result.baseline_seconds), duration(result.seconds["long"])),
+            *(result.ratios["long"], result.control, against(result.ratios["long"], most=2)),
+        )
