@@ -53,7 +53,9 @@ class Layout:
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
         self.flat = shape.leaves is not None
-        self.store: Callable[[Any], Any] = shape.coerce if self.flat else self._coerce_and_seal
+        self.store: Callable[[Any], Any] = shape.coerce
+        if not self.flat:
+            self.store = seal if shape is ANYTHING else self._coerce_and_seal
         # Whether a column's buffer reads back as the right Python values.
         self.native = isinstance(shape, Number) and shape.type in (bool, int, float)
         # The commonest type that `store` would give back unchanged, whatever its value.
