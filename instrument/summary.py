@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graft.plugins.cycle_phrases import cycle_in_words, cycle_next_steps
+from graft.plugins.trace import phrases
 from graft.runtime.failures import Failure
 from graft.runtime.text import counted, printable
 
@@ -17,15 +18,6 @@ if TYPE_CHECKING:
 
 _EXAMPLES = 5  # violations shown for each constraint
 _SCANNED = 2_000  # violations looked through for examples
-_ENDINGS = {
-    "halted": "all vertices halted",
-    "master": "the master halted it",
-    "max_supersteps": "it reached --max-supersteps",
-    "exception": "the program raised an exception",
-    "never_ends": "it would never end",
-    "interrupted": "it was interrupted",
-    "worker_died": "a worker died",
-}
 
 
 def summary(
@@ -48,7 +40,7 @@ def summary(
 
 def _overview(name: str, facts: Mapping[str, Any]) -> Iterator[str]:
     supersteps = counted(facts["supersteps"], "superstep")
-    yield f"{name} stopped after {supersteps}: {_ENDINGS[facts['stopped']]}."
+    yield f"{name} stopped after {supersteps}: {phrases.ending(facts['stopped'])}."
     vertices = counted(facts["num_vertices"], "vertex", "vertices")
     times = ", ".join(f"{part} {taken:.2f} s" for part, taken in facts["seconds"].items())
     yield f"{vertices}, {counted(facts['num_edges'], 'edge')}; {facts['engine']} engine; {times}."
@@ -65,8 +57,6 @@ def _exception(count: int, failure: Failure, where: str) -> str:
 
 
 def _violations(count: int, trace: Trace) -> Iterator[str]:
-    from graft.plugins.trace import phrases
-
     yield f"{counted(count, 'violation')}."
     by_place: dict[tuple[Any, ...], list[Violation]] = {}
     for each in trace.violations[:_SCANNED]:

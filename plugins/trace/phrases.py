@@ -6,15 +6,17 @@ import datetime
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graft.plugins.captures import Violation
 from graft.plugins.cycle_phrases import cycle_in_words
 from graft.plugins.encoding import describe
 from graft.plugins.trace.schema import COUNTS
-from graft.plugins.trace.store import Store
 from graft.runtime.events import Mutation, Outcome
 from graft.runtime.text import counted
+
+if TYPE_CHECKING:
+    from graft.plugins.trace.store import Store
 
 _REASONS = {
     "id": "chosen by id",
@@ -28,6 +30,20 @@ _REASONS = {
     "exception": "raised an exception",
     "checker_fault": "a checker raised",
 }
+_ENDINGS = {
+    "halted": "all vertices halted",
+    "master": "the master halted it",
+    "max_supersteps": "it reached --max-supersteps",
+    "exception": "the program raised an exception",
+    "never_ends": "it would never end",
+    "interrupted": "it was interrupted",
+    "worker_died": "a worker died",
+}
+
+
+def ending(stopped: str) -> str:
+    """Why a vertex program's run stopped."""
+    return _ENDINGS.get(stopped, stopped)
 
 
 def reasons(names: list[str]) -> str:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from graft.plugins.trace.arrow import Cell
+from typing import TYPE_CHECKING
+
 from graft.runtime.events import Outcome
+
+if TYPE_CHECKING:
+    from graft.plugins.trace.arrow import Cell
 
 # The column of `supersteps` that counts each kind of failure.
 COUNTS: dict[Outcome, str] = {
