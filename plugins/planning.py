@@ -34,10 +34,7 @@ def watch_plan(
     for vertex, slot in zip(chosen, Slots(graph.ids).find(chosen), strict=True):
         if slot == MISSING:
             raise _no_such_vertex(graph, vertex)
-    drawn: list[Any] = []
-    if count := min(config.random_vertices, graph.num_vertices):
-        random = np.random.default_rng(seed % 2**64)
-        drawn = graph.ids[random.choice(graph.num_vertices, count, replace=False)].tolist()
+    drawn = graph.ids[random_positions(config, graph.num_vertices, seed)].tolist()
     return WatchPlan(
         chosen,
         tuple(drawn),
@@ -47,6 +44,12 @@ def watch_plan(
         config.max_captures or sys.maxsize // 2,
         checks_of(constraints),
     )
+
+
+def random_positions(config: DebugConfig, num_vertices: int, seed: int) -> list[int]:
+    if not (count := min(config.random_vertices, num_vertices)):
+        return []
+    return list(np.random.default_rng(seed % 2**64).choice(num_vertices, count, replace=False))
 
 
 def _no_such_vertex(graph: Graph, vertex: Any) -> GraftError:

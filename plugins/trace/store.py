@@ -15,7 +15,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -131,6 +131,17 @@ class StoreWriter:
         pending.batches.append(batch)
         pending.size += size
 
+    def add_parts(self, write: Callable[[Manifest], list[Any]], batch: Batch) -> None:
+        """`write` has other processes write the parts after those in the manifest, and gives their
+        entries. They become visible at once, together with `batch`."""
+        with self._writing():
+            if self._pending.batches:
+                self._fold()
+            manifest = self._pending.manifest
+            parts = [*manifest["parts"], *write(manifest)]
+            self._pending.batches.append(batch)
+            self._fold(parts=parts)
+
     def close(self, status: Status, summary: Mapping[str, Any] | None = None) -> None:
         """After a write has failed, this saves what it can and does not raise again."""
         if self._pending.manifest["status"] != "running":
@@ -185,7 +196,7 @@ class StoreWriter:
         if old.journal:
             old.journal.close()
             with suppress(OSError):  # On Windows a reader may have it open.
-                journal_file(self._folder, number).unlink()
+                journal_file(self._folder, len(old.manifest["parts"])).unlink()
                 if not journal:
                     following.parent.rmdir()
 

@@ -62,19 +62,23 @@ class BarrierChecks:
             return
         first_time = self._senders is None
         self._senders = self._senders or _Senders(state)
-        active = state.task.active
-        changed = active[_differs(self._layouts.value, past.values, state.values[active])]
-        fresh = _fresh_edges(state, effects, past, mutated)
+        changed = self._changed(state, past)
+        fresh = fresh_edges(state, effects, past, mutated)
         self._senders.add(fresh)
         for position, check in self._on_edges:
             if first_time or "superstep" in check.reads:
-                sources, edges = _edges_of(state, state.living())
+                sources, edges = edges_of(state, state.living())
             else:
                 looks_at_ends = check.reads & {"source_value", "target_value"}
                 ends = np.union1d(changed, mutated.born) if looks_at_ends else mutated.born
                 sources, edges = self._senders.edges_touching(state, ends, fresh, check)
             living = state.alive[state.edges.targets[edges]]
             self._check_edges(state, position, check, sources[living], edges[living], notebook)
+
+    def _changed(self, state: State, past: Past) -> Array:
+        active = state.task.active
+        changed: Array = active[_differs(self._layouts.value, past.values, state.values[active])]
+        return changed
 
     def _check_deliveries(
         self, state: State, piece: Effects, past: Past, notebook: Notebook
@@ -162,7 +166,7 @@ def _values_of(layout: Layout, state: State, slots: Array) -> list[Any]:
     return list(map(layout.unpack(column[firsts]).__getitem__, which.tolist()))
 
 
-def _edges_of(state: State, slots: Array) -> tuple[Array, Array]:
+def edges_of(state: State, slots: Array) -> tuple[Array, Array]:
     return np.repeat(slots, state.edges.degrees[slots]), state.edges.positions(slots)
 
 
@@ -172,7 +176,7 @@ def _pair_keys(sources: Array, targets: Array) -> Array:
 
 
 def _reverse_values(layout: Layout, state: State, sources: Array, targets: Array) -> _Column:
-    owners, edges = _edges_of(state, np.unique(targets))
+    owners, edges = edges_of(state, np.unique(targets))
     keys = _pair_keys(owners, state.edges.targets[edges])
     order = np.argsort(keys, kind="stable")
     keys, edges = keys[order], edges[order]
@@ -204,7 +208,7 @@ def _objects_differ(before: Any, after: Any) -> bool:
         return True
 
 
-def _fresh_edges(
+def fresh_edges(
     state: State, effects: Sequence[Effects], past: Past, mutated: Mutated
 ) -> list[tuple[int, int]]:
     """The (source, target) slots of edges that are new or have a new value."""
@@ -227,7 +231,7 @@ class _Senders:
     """For each vertex, at least all those that have an edge to it."""
 
     def __init__(self, state: State) -> None:
-        sources, edges = _edges_of(state, state.living())
+        sources, edges = edges_of(state, state.living())
         keys = np.sort(_pair_keys(state.edges.targets[edges], sources))
         self._offsets = offsets_of(np.bincount(keys >> 32, minlength=state.slots.count))
         self._sources = keys.astype(np.int32)
@@ -249,7 +253,7 @@ class _Senders:
             [s for end in ends.tolist() for s in self._later.get(end, ())] if self._later else []
         )
         near = [ends, self._sources[incoming], np.array(later, np.int32), pairs[:, 0]]
-        sources, edges = _edges_of(state, np.unique(np.concatenate(near)))
+        sources, edges = edges_of(state, np.unique(np.concatenate(near)))
         targets = state.edges.targets[edges]
         touched = np.isin(sources, ends) | np.isin(targets, ends)
         if len(pairs):

@@ -10,8 +10,9 @@ from typing import Any, Protocol
 from graft.runtime.bsp import barrier
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.delivery import no_mail
-from graft.runtime.bsp.effects import Effects, Executor, Globals, VertexFailed
+from graft.runtime.bsp.effects import Effects, Executor, Globals, Mail, Request, VertexFailed
 from graft.runtime.bsp.folding import block_totals
+from graft.runtime.bsp.lost import CallLost
 from graft.runtime.bsp.recorder import Recorder, Recording
 from graft.runtime.bsp.state import State
 from graft.runtime.failures import Failure
@@ -74,7 +75,10 @@ class Partition:
     def superstep(self, shared: Globals) -> Report:
         state, definition = self.state, self._definition
         state.edges.compact()
-        effects = self._executor.compute(state, shared)
+        try:
+            effects = self._executor.compute(state, shared)
+        except CallLost as lost:
+            effects = [lost.alone(state, self._definition.layouts)]
         barrier.admit_strangers(state, effects)
         mail, mutated, aggregates, failed = no_mail(definition), barrier.Mutated(), {}, None
         try:
@@ -82,11 +86,11 @@ class Partition:
             mail = self._executor.deliver(state, effects)
         except VertexFailed as error:
             failed = error
+        mail, requests, failed = self._exchange(effects, mail, failed)
         if self._recorder:
             self._recorder.remember(state, effects, failed)
         barrier.commit(state, effects)
         try:
-            requests = [request for piece in effects for request in piece.requests]
             mutated = barrier.mutate(definition, state, requests, mail.receivers)
         except VertexFailed as error:
             failed = failed or error
@@ -103,6 +107,12 @@ class Partition:
         self._conclude(report, effects, mutated, failed)
         state.task = task
         return report
+
+    def _exchange(
+        self, effects: Sequence[Effects], mail: Mail, failed: VertexFailed | None
+    ) -> tuple[Mail, list[Request], VertexFailed | None]:
+        """What is addressed to this partition: everything, where it is the only one."""
+        return mail, [request for piece in effects for request in piece.requests], failed
 
     def _aggregates(self, effects: Sequence[Effects]) -> dict[str, list[Any]]:
         aggregates = {}

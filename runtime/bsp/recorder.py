@@ -63,7 +63,7 @@ class Recorder:
     def _pick(self, state: State) -> Array:
         """The selected calls. One more than there is room for shows that the cap was hit."""
         active = state.task.active
-        if len(self._centres) and self._edge_changes != state.edges.changes:
+        if self._selection_is_stale(state):
             self._select(state)
         if self._plan.all_active:
             return np.arange(min(len(active), self._room + 1))
@@ -75,6 +75,13 @@ class Recorder:
         self._reasons = grown(self._reasons, state.slots.count)
         return np.flatnonzero(self._reasons[active])
 
+    def _selection_is_stale(self, state: State) -> bool:
+        return bool(len(self._centres)) and self._edge_changes != state.edges.changes
+
+    def _neighbors(self, state: State) -> Array:
+        neighbors: Array = state.edges.targets[state.edges.positions(self._centres)]
+        return neighbors
+
     def _select(self, state: State) -> None:
         """Follow changes to the graph, and note the selected vertices that are not running."""
         first_time = self._edge_changes < 0
@@ -82,7 +89,7 @@ class Recorder:
         self._reasons = grown(self._reasons, state.slots.count)
         newcomers = self._selected if first_time else NO_SLOTS
         if self._plan.neighbors:
-            neighbors = state.edges.targets[state.edges.positions(self._centres)]
+            neighbors = self._neighbors(state)
             if len(new := neighbors[self._reasons[neighbors] == 0]):
                 newcomers = np.union1d(newcomers, new)
                 self._selected = np.union1d(self._selected, new)
@@ -110,6 +117,7 @@ class Recorder:
                 slots = active[list(piece.blamed)].tolist()
                 for slot, bits in zip(slots, piece.blamed.values(), strict=True):
                     blamed[slot] = blamed.get(slot, 0) | bits
+        self._ration(state, blamed)
         if not (blamed or len(self._picked) or len(self._idle)):
             return Recording(None, counts, False)
         slots, calls, reasons, capped = self._rows(state, blamed)
@@ -118,6 +126,9 @@ class Recorder:
             return Recording(None, counts, capped)
         rows = self._transcriber.calls(state, effects, self._past, slots, calls, reasons, notebook)
         return Recording(rows, counts, capped)
+
+    def _ration(self, state: State, blamed: dict[int, int]) -> None:
+        """Where several recorders share one cap, this sets the room that is left for this one."""
 
     def _rows(self, state: State, blamed: dict[int, int]) -> tuple[Array, Array, Array, bool]:
         """The slot, call (-1 if it did not run) and reasons of each row, and if any was cut."""

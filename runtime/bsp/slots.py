@@ -51,6 +51,15 @@ class Slots:
                 found[at] = self._later.get(ids[at], MISSING)
         return found
 
+    def find_array(self, ids: Array) -> Array:
+        """As `find`, without an object for each id."""
+        if self.loaded.dtype == object or ids.dtype == object:
+            return self.find(ids.tolist())
+        found = self._find_numbers(ids)
+        if self._later and len(missing := np.flatnonzero(found == MISSING)):
+            found[missing] = self.find(ids[missing].tolist())
+        return found
+
     def _find_numbers(self, wanted: Array) -> Array:
         loaded = self.loaded
         if not len(loaded):

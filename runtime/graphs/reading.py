@@ -80,12 +80,13 @@ def read_graph(
     encoding: str = "utf-8",
     values: PathLike | None = None,
     progress: Progress = silent,
+    collector: Collector | None = None,
 ) -> Graph:
     """The graph in a file, in a folder of parts, in several of these, or in "-" (standard input).
 
     `format` is told from the content and the extension unless it is given. `columns` picks the
     source, target and weight, by name or by number from 1. `values` is a file of starting values.
-    Whatever had to be guessed is in the graph's `notes`.
+    Whatever had to be guessed is in the graph's `notes`. `collector` is for Graft's own use.
     """
     given = [path] if isinstance(path, str | os.PathLike) else list(path)
     if not given:
@@ -93,7 +94,7 @@ def read_graph(
     format = format and format_named(format)
     parts = columns.split(",") if isinstance(columns, str) else columns or ()
     chosen = tuple(str(column).strip() for column in parts) or None
-    collector = Collector()
+    collector = collector or Collector()
     with ExitStack() as stack:
         paths = _files(given)
         files = [_input(each, encoding, progress, stack) for each in paths]

@@ -206,7 +206,7 @@ def _typed(file: Input, cells: Sequence[str], lines: Sequence[int]) -> list[Any]
     return values
 
 
-def with_values(graph: Graph, file: Input) -> Graph:
+def with_values(graph: Graph, file: Input, is_whole: bool = True) -> Graph:
     """`graph` with the file's values. An id that it lacks becomes a vertex without edges."""
     known = graph.ids.tolist()
     by_spelling = {str(vertex): vertex for vertex in known}
@@ -216,7 +216,7 @@ def with_values(graph: Graph, file: Input) -> Graph:
         v if v in present else by_spelling.get(str(v), str(v) if has_only_text else v): value
         for v, value in parse_values(file).items()
     }
-    if present and present.isdisjoint(values):
+    if is_whole and present and present.isdisjoint(values):
         raise file.error(
             "none of its ids is a vertex of the graph. Check that it is the right file."
         )

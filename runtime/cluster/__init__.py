@@ -1,0 +1,1 @@
+"""Runs on a Dask cluster. Only `connecting` may be imported without Dask."""
