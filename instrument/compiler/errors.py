@@ -1,0 +1,20 @@
+"""Why a program stays on the Python engine."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graft.runtime.errors import GraftError
+
+
+class NotCompilable(GraftError):
+    """`reason` is a clause, such as "it calls random.random"."""
+
+    def __init__(self, reason: str, file: str, line: int) -> None:
+        super().__init__(f"{file}, line {line}: cannot be compiled, because {reason}.")
+        self.reason = reason
+        self.file = file
+        self.line = line
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NotCompilable, (self.reason, self.file, self.line)

@@ -1,0 +1,216 @@
+"""The executor that runs compute() as a kernel, on threads."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from graft.instrument.compiler import handback
+from graft.instrument.compiler.addressing import Addressing
+from graft.instrument.compiler.delivery import Delivery
+from graft.instrument.compiler.errors import NotCompilable
+from graft.instrument.compiler.harvest import Harvest
+from graft.instrument.compiler.kernel import Kernel, Setup
+from graft.instrument.compiler.lanes import Buffers, Lane, address_of
+from graft.instrument.compiler.library.memory import FUEL
+from graft.instrument.compiler.library.primitives import signed
+from graft.runtime.arrays import Array
+from graft.runtime.bsp import starting
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.effects import BLOCK, Effects, Globals, Mail
+from graft.runtime.bsp.interpreter import Interpreter
+from graft.runtime.bsp.randomness import superstep_key
+from graft.runtime.bsp.state import State
+from graft.runtime.processes import available_cores
+from graft.runtime.watch import WatchPlan
+
+_THREADED = 16 * BLOCK  # calls and messages that pay for waking a thread
+_PIECES_A_WORKER = 8
+
+
+class CompiledExecutor:
+    """Making one compiles the program or loads it from the cache, or raises `NotCompilable`.
+
+    If an aggregator or an id later takes a form that cannot be compiled, `notify` is told why,
+    and all calls from then on are handed back.
+    """
+
+    engine = "compiled"
+    fuel = FUEL
+
+    def __init__(
+        self,
+        definition: Definition,
+        plan: WatchPlan | None,
+        state: State,
+        workers: int | None = None,
+        notify: Callable[[str], None] = lambda note: None,
+    ) -> None:
+        self.handed_back = 0
+        self._definition = definition
+        self._plan = plan
+        self._notify = notify
+        self._interpreter = Interpreter(definition, plan)
+        self._addressing = Addressing(state.slots)
+        text_ids = self._addressing.id_type is str
+        self._setup = Setup(definition, definition.program.compute, plan, text_ids=text_ids)
+        self._setup.require_declared("value", "message")
+        self._require_ids()
+        self._setup.aggregated = state.control.aggregated
+        self._kernel: Kernel | None = Kernel("compute", self._setup)
+        self._starter = _starter(definition, text_ids)
+        self._harvested: Any = None  # the lowering that `_harvest` and `_lanes` are for
+        self._lanes: list[Lane] = []
+        self._scratch = [Buffers() for _ in range(workers or available_cores())]
+        self._threads = ThreadPoolExecutor(len(self._scratch), "graft-kernel")
+        self._delivery = Delivery(definition, workers)
+        self.set_up_seconds = self._delivery.set_up_seconds
+
+    def _require_ids(self) -> None:
+        if self._addressing.id_type is not (str if self._setup.text_ids else int):
+            raise self._setup.obstacle("the ids are not all strings or all integers of 64 bits")
+
+    def initial_values(self, state: State, loaded: Mapping[Any, Any]) -> Array:
+        kernel, active = self._starter, state.task.active
+        if kernel is None or (loaded and kernel.setup.more_arguments):
+            return starting.initial_values(self._definition, state, active, loaded)
+        values = np.zeros(len(active), self._definition.layouts.value.dtype)
+        inputs = kernel.inputs(self._addressing.texts)
+        arrays = {"active": active, "new_values": values, "inputs": inputs}
+        registers = {name: address_of(array) for name, array in arrays.items()}
+        registers.update(self._addressing.registers(kernel.lowered.registers), fuel=self.fuel)
+        handed = Lane(kernel, {}).run(registers, self._scratch[0], 0, len(active))
+        if len(handed):
+            values[handed] = starting.initial_values(
+                self._definition, state, active[handed], loaded
+            )
+        return values
+
+    def compute(self, state: State, shared: Globals) -> list[Effects]:
+        if self._kernel is not None:
+            try:
+                inputs = self._prepare(self._kernel, state, shared)
+            except NotCompilable as obstacle:
+                self._kernel = None
+                self._notify(
+                    f"From superstep {shared.superstep}, Python makes every call. {obstacle}"
+                )
+            else:
+                return self._run(self._kernel, state, shared, inputs)
+        count = len(state.task.active)
+        self.handed_back += count
+        bounds = pairwise([*range(0, count, 8 * BLOCK), count])
+        return [self._interpreter.run(state, shared, first, stop) for first, stop in bounds]
+
+    def deliver(self, state: State, effects: Sequence[Effects]) -> Mail:
+        return self._delivery.deliver(state, effects)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        self._delivery.close()
+
+    def _prepare(self, kernel: Kernel, state: State, shared: Globals) -> Array:
+        if self._addressing.count != state.slots.count:
+            self._addressing = Addressing(state.slots)
+            self._require_ids()
+        self._setup.aggregated = shared.aggregated
+        inputs = kernel.inputs(self._addressing.texts)
+        if self._harvested is not kernel.lowered:
+            self._harvested, self._lanes = kernel.lowered, []
+            self._harvest = Harvest(kernel, self._plan.checks if self._plan else ())
+        if "marks" in kernel.lowered.registers:
+            for scratch in self._scratch:
+                scratch.provide("marks", np.int64, state.slots.count + 1)
+                scratch.provide("marked", self._setup.layouts.edge.dtype, state.slots.count)
+        return inputs
+
+    def _run(self, kernel: Kernel, state: State, shared: Globals, inputs: Array) -> list[Effects]:
+        arrays = _arrays(state, inputs)
+        registers = {name: address_of(array) for name, array in arrays.items()}
+        registers.update(
+            self._addressing.registers(kernel.lowered.registers),
+            fuel=self.fuel,
+            edge_stride=state.edges.values.strides[0],
+            superstep=shared.superstep,
+            total_vertices=shared.total_vertices,
+            total_edges=shared.total_edges,
+            checking=self._plan is not None and shared.superstep in self._plan.supersteps,
+        )
+        if "step_key" in kernel.lowered.registers:
+            registers["step_key"] = signed(superstep_key(shared.seed, shared.superstep))
+        bounds = self._bounds(state)
+        while len(self._lanes) < len(bounds):
+            self._lanes.append(Lane(kernel, self._harvest.streams))
+        waiting = iter(enumerate(bounds))
+        done: dict[int, tuple[Effects, Array]] = {}
+
+        def work(scratch: Buffers) -> None:
+            for number, (first, stop) in waiting:
+                done[number] = self._piece(self._lanes[number], registers, scratch, first, stop)
+
+        helpers = [self._threads.submit(work, each) for each in self._scratch[1 : len(bounds)]]
+        try:
+            work(self._scratch[0])
+        finally:  # The arrays must outlive every thread that reads them.
+            for helper in helpers:
+                helper.result()
+        return [self._completed(*done[number], state, shared) for number in range(len(bounds))]
+
+    def _bounds(self, state: State) -> list[tuple[int, int]]:
+        count, workers = len(state.task.active), len(self._scratch)
+        if workers == 1 or count + len(state.task.messages) < _THREADED:
+            return [(0, count)] if count else []
+        size = -(-count // (workers * _PIECES_A_WORKER * BLOCK)) * BLOCK
+        return list(pairwise([*range(0, count, size), count]))
+
+    def _piece(
+        self, lane: Lane, registers: dict[str, int], scratch: Buffers, first: int, stop: int
+    ) -> tuple[Effects, Array]:
+        count = stop - first
+        lane.provide("new_values", self._setup.layouts.value.dtype, count)
+        lane.provide("halted", np.bool_, count)
+        lane.provide("sent", np.int64, count + 1)
+        lane.grow("sends", count)
+        handed = lane.run(registers, scratch, first, stop)
+        made = lane.final["call"] - first
+        lane.arrays["sent"][made + 1 : count + 1] = lane.arrays["sent"][made]
+        return self._harvest.effects(lane, first, count, self._addressing.texts), handed
+
+    def _completed(self, native: Effects, handed: Array, state: State, shared: Globals) -> Effects:
+        if not len(handed):
+            return native
+        self.handed_back += len(handed)
+        return handback.completed(native, handed, self._interpreter, state, shared)
+
+
+def _arrays(state: State, inputs: Array) -> dict[str, Array]:
+    """By register. A kernel trusts their types, so any that is not as expected is converted."""
+    edges, task = state.edges, state.task
+    return {
+        "inputs": inputs,
+        "active": np.ascontiguousarray(task.active, np.int32),
+        "offsets": np.ascontiguousarray(task.offsets, np.int64),
+        "inbox": np.ascontiguousarray(task.messages),
+        "values": np.ascontiguousarray(state.values),
+        "starts": np.ascontiguousarray(edges.starts, np.int64),
+        "degrees": np.ascontiguousarray(edges.degrees, np.int32),
+        "edge_targets": np.ascontiguousarray(edges.targets, np.int32),
+        "edge_values": edges.values,
+    }
+
+
+def _starter(definition: Definition, text_ids: bool) -> Kernel | None:
+    """The kernel of `initial_value`. It runs once, so it is no obstacle if there can be none."""
+    start = getattr(definition.program, "initial_value", None)
+    if start is not None:
+        setup = Setup(definition, start, text_ids=text_ids)
+        setup.more_arguments = (None,) * (len(inspect.signature(start).parameters) > 1)
+        with suppress(NotCompilable):
+            return Kernel("initial_values", setup)
+    return None

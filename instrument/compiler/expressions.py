@@ -1,0 +1,352 @@
+"""Lowers expressions."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from graft.instrument.compiler import attributes, calls, kinds, numbers, operators, statements
+from graft.instrument.compiler.flow import Frame, Label
+from graft.instrument.compiler.ir import Unreachable
+from graft.instrument.compiler.kinds import FALSE, NONE, TRUE, UNBOUND, Value, const
+from graft.instrument.compiler.lowering import Lowering
+from graft.instrument.compiler.source import function_at
+
+OPERATORS: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.MatMult: "matmul",
+    ast.Div: "truediv",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "pow",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.USub: "neg",
+    ast.UAdd: "pos",
+    ast.Invert: "invert",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+}
+
+
+def evaluate(cx: Lowering, node: ast.expr) -> Value:
+    frame = cx.frame
+    before, frame.node = frame.node, node
+    try:
+        lower = _BY_TYPE.get(type(node))
+        if lower is None:
+            cx.refuse("it formats a string" if isinstance(node, ast.JoinedStr) else quoted(node))
+        return lower(cx, node)
+    finally:
+        frame.node = before
+
+
+def quoted(node: ast.AST) -> str:
+    return f"it has `{ast.unparse(node).splitlines()[0]:.60}`"
+
+
+def test(cx: Lowering, node: ast.expr) -> tuple[Label, Label]:
+    """Branch on a condition: the paths on which it holds, and those on which it does not."""
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+        return test(cx, node.operand)[::-1]
+    yes: Label = []
+    no: Label = []
+    with suppress(Unreachable):
+        if not isinstance(node, ast.BoolOp):
+            value = evaluate(cx, node)
+            with cx.inside(cx.frame, node):
+                cx.branch(operators.truth(cx, value), yes, no)
+            return yes, no
+        order = 1 if isinstance(node.op, ast.And) else -1
+        last, early = (yes, no)[::order]
+        for operand in node.values:
+            onward, decided = test(cx, operand)[::order]
+            early += decided
+            cx.land(onward)
+        cx.jump(last)
+    return yes, no
+
+
+def owner_of(frame: Frame, name: str) -> Frame | None:
+    scope: Frame | None = frame
+    while scope is not None and name not in scope.function.names:
+        scope = scope.enclosing
+    return scope
+
+
+def _name(cx: Lowering, node: ast.Name) -> Value:
+    owner = owner_of(cx.frame, node.id)
+    if owner is None:
+        return _outer_name(cx, cx.frame.function.mangled(node.id))
+    if owner.key not in cx.variables:
+        cx.refuse(f"it reads {node.id} after the function that holds it has returned")
+    value = cx.variables[owner.key].get(node.id, UNBOUND)
+    if UNBOUND.kind not in value.kind.options:
+        return value
+    if value == UNBOUND:
+        cx.hand_back()
+    options = kinds.pieces(value.kind.options, value.parts[1:])
+    return cx.cases(value.parts[0], [partial(_if_bound, cx, option) for option in options])
+
+
+def _if_bound(cx: Lowering, value: Value) -> Value:
+    return cx.hand_back() if value == UNBOUND else value
+
+
+def _outer_name(cx: Lowering, name: str) -> Value:
+    live = cx.frame.function.live
+    if name in live.__code__.co_freevars:
+        with suppress(ValueError):
+            cell = (live.__closure__ or ())[live.__code__.co_freevars.index(name)]
+            return cx.constant(cell.cell_contents)
+        cx.hand_back()
+    for namespace in (live.__globals__, vars(builtins)):
+        if name in namespace:
+            return cx.constant(namespace[name])
+    cx.hand_back()
+
+
+def _constant(cx: Lowering, node: ast.Constant) -> Value:
+    return const(node.value)
+
+
+def _attribute(cx: Lowering, node: ast.Attribute) -> Value:
+    return attributes.get(cx, evaluate(cx, node.value), cx.frame.function.mangled(node.attr))
+
+
+def _subscript(cx: Lowering, node: ast.Subscript) -> Value:
+    return operators.subscript(cx, evaluate(cx, node.value), evaluate(cx, node.slice))
+
+
+def _slice(cx: Lowering, node: ast.Slice) -> Value:
+    bounds = [evaluate(cx, each) if each else NONE for each in (node.lower, node.upper, node.step)]
+    return calls.library(cx, "sequences.Slice", *bounds)
+
+
+def _binary(cx: Lowering, node: ast.BinOp) -> Value:
+    left, right = evaluate(cx, node.left), evaluate(cx, node.right)
+    return operators.binary(cx, OPERATORS[type(node.op)], left, right)
+
+
+def _unary(cx: Lowering, node: ast.UnaryOp) -> Value:
+    if isinstance(node.op, ast.Not):
+        yes, no = test(cx, node)
+        return cx.rejoin((yes, lambda: TRUE), (no, lambda: FALSE))
+    return operators.unary(cx, OPERATORS[type(node.op)], evaluate(cx, node.operand))
+
+
+def _boolean(cx: Lowering, node: ast.BoolOp) -> Value:
+    def from_operand(at: int) -> Value:
+        value = evaluate(cx, node.values[at])
+        if at + 1 == len(node.values):
+            return value
+        end: Label = []
+
+        def decide(one: Value) -> None:
+            # Option by option, so that `x or 0` is known not to be None.
+            paths: list[Callable[[], Value | None]] = [lambda: None, lambda: cx.leave(end, one)]
+            cx.choose(
+                operators.truth(cx, one), *paths[:: 1 if isinstance(node.op, ast.And) else -1]
+            )
+
+        cx.arm(end, lambda: cx.split(value, decide) and from_operand(at + 1))
+        return cx.land(end)
+
+    return from_operand(0)
+
+
+def _conditional(cx: Lowering, node: ast.IfExp) -> Value:
+    yes, no = test(cx, node.test)
+    return cx.rejoin(
+        (yes, partial(evaluate, cx, node.body)), (no, partial(evaluate, cx, node.orelse))
+    )
+
+
+def _comparison(cx: Lowering, node: ast.Compare) -> Value:
+    def from_link(at: int, left: Value) -> Value:
+        right = evaluate(cx, node.comparators[at])
+        result = _compared(cx, node.ops[at], left, right)
+        if at + 1 == len(node.ops):
+            return result
+        return cx.choose(
+            operators.truth(cx, result), lambda: from_link(at + 1, right), lambda: result
+        )
+
+    return from_link(0, evaluate(cx, node.left))
+
+
+def _compared(cx: Lowering, link: ast.cmpop, left: Value, right: Value) -> Value:
+    if isinstance(link, ast.Is | ast.IsNot):
+        result = operators.identical(cx, left, right)
+    elif isinstance(link, ast.In | ast.NotIn):
+        result = operators.contains(cx, right, left)
+    else:
+        return operators.compare(cx, OPERATORS[type(link)], left, right)
+    negate = isinstance(link, ast.IsNot | ast.NotIn)
+    return numbers.boolean(cx.negated(cx.word(result))) if negate else result
+
+
+def _named(cx: Lowering, node: ast.NamedExpr) -> Value:
+    value = evaluate(cx, node.value)
+    statements.assign(cx, node.target, value)
+    return value
+
+
+def _spread(cx: Lowering, nodes: Sequence[ast.expr]) -> list[Value]:
+    values = []
+    for node in nodes:
+        if not isinstance(node, ast.Starred):
+            values.append(evaluate(cx, node))
+            continue
+        whole = cx.split(
+            evaluate(cx, node.value), lambda one: cx.hand_back() if one == NONE else one
+        )
+        if not kinds.is_tuple(whole):
+            cx.refuse("it unpacks with * something whose length is not fixed")
+        values += kinds.fields_of(whole)
+    return values
+
+
+def _tuple(cx: Lowering, node: ast.Tuple) -> Value:
+    return kinds.record(tuple, _spread(cx, node.elts))
+
+
+def _display(cx: Lowering, node: ast.List | ast.Set) -> Value:
+    is_list = isinstance(node, ast.List)
+    # CPython makes a set of three or more constants from a frozenset, in another order.
+    folded = len(node.elts) > 2 and not any(
+        isinstance(inner, ast.Name) for each in node.elts for inner in ast.walk(each)
+    )
+    result = calls.call(cx, const(list if is_list else set), [])
+    if folded and not is_list:
+        calls.library(cx, "sets.forget_order", result)
+    for each in node.elts:
+        many = isinstance(each, ast.Starred)
+        method = [["add", "update"], ["append", "extend"]][is_list][many]
+        item = evaluate(cx, each.value if isinstance(each, ast.Starred) else each)
+        calls.call(cx, attributes.get(cx, result, method), [item])
+    return result
+
+
+def _dict(cx: Lowering, node: ast.Dict) -> Value:
+    result = calls.call(cx, const(dict), [])
+    for key, value in zip(node.keys, node.values, strict=True):
+        given = [evaluate(cx, each) for each in (key, value) if each is not None]
+        calls.call(cx, attributes.get(cx, result, "__setitem__" if key else "update"), given)
+    return result
+
+
+def _comprehension(cx: Lowering, node: Any) -> Value:
+    first = evaluate(cx, node.generators[0].iter)
+    frame = calls.new_frame(cx, function_at(node, cx.frame.function.live), cx.frame)
+
+    def clause(at: int) -> None:
+        if at == len(node.generators):
+            pair = isinstance(node, ast.DictComp)
+            item = kinds.record(tuple, _spread(cx, [node.key, node.value])) if pair else None
+            _give(cx, item or evaluate(cx, node.elt))
+            return
+        loop = node.generators[at]
+
+        def body(item: Value) -> None:
+            statements.assign(cx, loop.target, item)
+            skipped: Label = []
+            with suppress(Unreachable):
+                for condition in loop.ifs:
+                    yes, no = test(cx, condition)
+                    skipped += no
+                    cx.land(yes)
+                clause(at + 1)
+                cx.jump(skipped)
+            cx.land(skipped)
+
+        with cx.inside(frame, loop.iter):
+            operators.iterate(cx, evaluate(cx, loop.iter) if at else first, body)
+
+    items = calls.generator(cx, frame, {}, lambda: clause(0))
+    maker = {ast.ListComp: list, ast.SetComp: set, ast.DictComp: dict}.get(type(node))
+    return calls.call(cx, const(maker), [items]) if maker else items
+
+
+def _give(cx: Lowering, item: Value) -> None:
+    assert cx.frame.on_yield is not None
+    cx.frame.on_yield(item)
+
+
+def _yield(cx: Lowering, node: ast.Yield) -> Value:
+    _give(cx, evaluate(cx, node.value) if node.value else NONE)
+    return NONE
+
+
+def _yield_from(cx: Lowering, node: ast.YieldFrom) -> Value:
+    operators.iterate(cx, evaluate(cx, node.value), partial(_give, cx))
+    return const(kinds.Unusable("it uses the result of `yield from`"))
+
+
+def closure(cx: Lowering, node: ast.Lambda | ast.FunctionDef) -> Value:
+    spec = node.args
+    pairs = [
+        *zip((spec.posonlyargs + spec.args)[::-1], spec.defaults[::-1], strict=False),
+        *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
+    ]
+    defaults = tuple((name.arg, evaluate(cx, value)) for name, value in pairs if value)
+    if any(value.parts for _, value in defaults):
+        cx.refuse("an inner function has a default that is not a constant")
+    function = function_at(node, cx.frame.function.live)
+    return const(calls.Closure(node, cx.frame.key, defaults, function, cx.frame))
+
+
+def _call(cx: Lowering, node: ast.Call) -> Value:
+    callee = evaluate(cx, node.func)
+    if calls.is_for_python(callee):
+        cx.hand_back()
+    if kinds.known(callee) is super and not node.args:
+        first = ast.Name(cx.frame.function.node.args.args[0].arg)
+        return kinds.record(attributes.Super, [_outer_name(cx, "__class__"), _name(cx, first)])
+    arguments = _spread(cx, node.args)
+    keywords = {}
+    for keyword in node.keywords:
+        if keyword.arg is None:
+            cx.refuse("it passes arguments with **")
+        keywords[keyword.arg] = evaluate(cx, keyword.value)
+    return calls.call(cx, callee, arguments, keywords)
+
+
+_BY_TYPE: dict[type, Callable[[Lowering, Any], Value]] = {
+    ast.Attribute: _attribute,
+    ast.BinOp: _binary,
+    ast.BoolOp: _boolean,
+    ast.Call: _call,
+    ast.Compare: _comparison,
+    ast.Constant: _constant,
+    ast.Dict: _dict,
+    ast.DictComp: _comprehension,
+    ast.GeneratorExp: _comprehension,
+    ast.IfExp: _conditional,
+    ast.Lambda: closure,
+    ast.List: _display,
+    ast.ListComp: _comprehension,
+    ast.Name: _name,
+    ast.NamedExpr: _named,
+    ast.Set: _display,
+    ast.SetComp: _comprehension,
+    ast.Slice: _slice,
+    ast.Subscript: _subscript,
+    ast.Tuple: _tuple,
+    ast.UnaryOp: _unary,
+    ast.Yield: _yield,
+    ast.YieldFrom: _yield_from,
+}

@@ -1,0 +1,145 @@
+"""Reads a lane's buffers as `Effects`. Python objects are made only for what is asked for."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from graft.instrument.compiler import host, kinds
+from graft.instrument.compiler.kernel import Kernel
+from graft.instrument.compiler.kinds import Kind
+from graft.instrument.compiler.lanes import Lane
+from graft.instrument.compiler.lowering import Remark
+from graft.runtime.arrays import Array, object_array
+from graft.runtime.bsp.effects import Contributions, Edits, Effects, Outbox
+from graft.runtime.events import Breach, Mutation, Notes, Outcome
+from graft.runtime.layouts import seal
+from graft.runtime.watch import CHECK_ARGUMENTS, Check, Reason
+
+_FIRST_SITE = bytes(4)
+
+
+def _rows_of(words: int) -> Any:
+    return np.dtype((np.int64, (words,)))
+
+
+class Harvest:
+    def __init__(self, kernel: Kernel, checks: Sequence[Check]) -> None:
+        setup, lowered, knowledge = kernel.setup, kernel.lowered, kernel.knowledge
+        self._checks = checks
+        self._watched = setup.watched
+        self._sites = list(lowered.sites)
+        self._remarks = list(lowered.remarks)
+        self._given = {
+            f"given{number}": (name, kind)
+            for number, name in enumerate(setup.aggregators)
+            if f"given{number}" in lowered.streams and (kind := knowledge.cells["given", name].kind)
+        }
+        self.streams: dict[str, dict[str, Any]] = {
+            "sends": {"targets": np.int32, "messages": setup.layouts.message.dtype},
+            "edits": {"calls": np.int64, "ends": np.int64},
+            "edges": {"targets": np.int32, "values": setup.layouts.edge.dtype},
+            "notes": {"words": _rows_of(knowledge.at_least("note", 0))},
+        }
+        if knowledge.at_least("site", 0):
+            self.streams["sends"]["sites"] = np.int32
+        for stream, (_, kind) in self._given.items():
+            self.streams[stream] = {"calls": np.int64, "words": _rows_of(len(kind.slots))}
+
+    def effects(self, lane: Lane, first: int, count: int, texts: host.Texts) -> Effects:
+        arrays, final = lane.arrays, lane.final
+        targets, sites = lane.column("sends", "targets"), None
+        if "sites" in self.streams["sends"]:
+            sites = lane.column("sends", "sites")
+        elif self._watched:
+            sites = np.ndarray(len(targets), np.int32, _FIRST_SITE, strides=(0,))
+        outbox = Outbox(
+            arrays["sent"][: count + 1], targets, lane.column("sends", "messages"), sites
+        )
+        effects = Effects(first, arrays["new_values"][:count], arrays["halted"][:count], outbox)
+        effects.sites, effects.drew_random = self._sites, bool(final.get("drew_random"))
+        effects.contributions = {
+            name: Contributions(
+                lane.column(stream, "calls"), _column(kind, lane.column(stream, "words"), texts)
+            )
+            for stream, (name, kind) in self._given.items()
+            if final.get(f"{stream}_used")
+        }
+        if final.get("edits_used"):
+            offsets = np.concatenate([[0], lane.column("edits", "ends")])
+            lane.grow("edges", 0)
+            edges = lane.column("edges", "targets"), lane.column("edges", "values")
+            effects.edits = Edits(lane.column("edits", "calls"), offsets, *edges)
+        if final.get("notes_used"):
+            rows = lane.column("notes", "words")
+            effects.notes = _Notes(rows, self._remarks, self._checks, texts)
+            effects.blamed, effects.counts = self._blame(rows)
+        return effects
+
+    def _blame(self, rows: Array) -> tuple[dict[int, int], Counter[Outcome]]:
+        blamed: dict[int, int] = {}
+        counts: Counter[Outcome] = Counter()
+        for number, remark in enumerate(self._remarks):
+            if isinstance(remark.topic, int) and len(calls := rows[rows[:, 1] == number, 0]):
+                outcome = self._checks[remark.topic].kind
+                counts[outcome] += len(calls)
+                reason = Reason[outcome.upper()].value
+                distinct = calls[np.diff(calls, prepend=-1) != 0].tolist()
+                blamed.update({call: blamed.get(call, 0) | reason for call in distinct})
+        return blamed, counts
+
+
+def _column(kind: Kind, words: Array, texts: host.Texts) -> Array:
+    """As `Contributions.values`."""
+    if isinstance(kind, kinds.Union) and (words[:, 0] == (tag := words[0, 0])).all():
+        start = 1 + sum(len(option.slots) for option in kind.among[:tag])
+        return _column(kind.among[tag], words[:, start:], texts)
+    if not isinstance(kind, kinds.Num):
+        return object_array([seal(host.unpack(kind, iter(row), texts)) for row in words.tolist()])
+    numbers = words[:, 0].view(np.float64) if kind.letter == "f" else words[:, 0]
+    numbers = numbers.astype(np.int64 if kind.type is int else kind.type, copy=False)
+    return object_array(numbers) if kind.numpy else numbers
+
+
+class _Notes(Mapping[int, Notes]):
+    """A row is a call, the number of a remark, and its arguments. The calls rise."""
+
+    def __init__(
+        self, rows: Array, remarks: list[Remark], checks: Sequence[Check], texts: host.Texts
+    ) -> None:
+        self._rows = rows
+        self._remarks = remarks
+        self._checks = checks
+        self._texts = texts
+
+    def __len__(self) -> int:
+        return 1 + int(np.count_nonzero(np.diff(self._rows[:, 0])))
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[int]:
+        calls = self._rows[:, 0]
+        return iter(calls[np.diff(calls, prepend=-1) != 0].tolist())
+
+    def __getitem__(self, call: int) -> Notes:
+        calls = self._rows[:, 0]  # numpy's search would first copy this strided column
+        start, stop = bisect_left(calls, call), bisect_right(calls, call)
+        if start == stop:
+            raise KeyError(call)
+        notes = Notes()
+        for _, number, *words in self._rows[start:stop].tolist():
+            topic, site, kind = self._remarks[number]
+            arguments = host.unpack(kind, iter(words), self._texts)
+            if isinstance(topic, str):
+                notes.mutations.append(Mutation(topic, arguments, site))
+            else:
+                names = CHECK_ARGUMENTS[self._checks[topic].kind]
+                notes.breaches.append(
+                    Breach(topic, dict(zip(names, arguments, strict=False)), site)
+                )
+        return notes

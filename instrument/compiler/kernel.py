@@ -1,0 +1,150 @@
+"""A compiled function of a program, and the inputs that it reads at run time."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from graft.instrument.compiler import calls, host, kinds, storage
+from graft.instrument.compiler.errors import NotCompilable
+from graft.instrument.compiler.flow import GROWING, MOST_ATTEMPTS
+from graft.instrument.compiler.ir import Unreachable
+from graft.instrument.compiler.library import drivers
+from graft.instrument.compiler.lowering import Knowledge, Lowering, holds_containers
+from graft.instrument.compiler.native import Native
+from graft.instrument.compiler.source import Function, function_of
+from graft.runtime.arrays import Array
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.shapes import Nothing, Number
+from graft.runtime.watch import WatchPlan
+
+_STACK = 20_000  # Python frames; each inlined call takes some dozens
+_MOST_PARTS = 512
+
+
+class Setup(kinds.Static):
+    """What the library knows of a program while it is compiled."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        function: Any,
+        plan: WatchPlan | None = None,
+        *,
+        text_ids: bool = False,
+    ) -> None:
+        self.program = definition.program
+        self.function = function
+        self.more_arguments: tuple[Any, ...] = ()
+        self.layouts = definition.layouts
+        self.text_ids = text_ids
+        self.aggregators = definition.aggregators
+        self.aggregated: Mapping[str, Any] = {}  # set before each superstep
+        self.ignores_weights = isinstance(self.layouts.edge.shape, Nothing)
+        self.default_weight = True if isinstance(self.layouts.edge.shape, Number) else None
+        self.watched = plan is not None
+        checks = list(enumerate(plan.checks)) if plan else []
+        self.value_checks = _Listed((at, c.holds) for at, c in checks if c.kind == "value")
+        self.message_checks = _Listed((at, c.holds) for at, c in checks if c.kind == "message")
+        self.checks_read_target = any(
+            c.kind == "message" and "target" in c.reads for _, c in checks
+        )
+
+    def root(self) -> Function:
+        """Where to lay an obstacle that has no line of its own."""
+        function = getattr(self.function, "__func__", self.function)
+        return function_of(function if inspect.isfunction(function) else type(self.program).compute)
+
+    def obstacle(self, reason: str) -> NotCompilable:
+        root = self.root()
+        return NotCompilable(reason, root.file, root.node.lineno)
+
+    def require_declared(self, *names: str) -> None:
+        for name in names:
+            if not storage.is_storable(getattr(self.layouts, name)):
+                raise self.obstacle(
+                    f"the {name} type of {type(self.program).__name__} is not declared, in "
+                    "graft.Computation[value, edge, message], as numbers, enums or records of them"
+                )
+
+
+class _Listed(tuple[Any, ...]):
+    """A tuple that is unrolled however long it is."""
+
+    _fields = ()
+
+
+class Kernel:
+    """`driver` names a function of `library.drivers`."""
+
+    def __init__(self, driver: str, setup: Setup, wrapper: Callable[[Lowering], str] | None = None):
+        self._driver = getattr(drivers, driver)
+        self._wrapper = wrapper
+        self._packed: dict[Hashable, tuple[Any, host.Packer, list[int]]] = {}
+        self._texts: host.Texts | None = None
+        self.setup = setup
+        self.knowledge = Knowledge(setup)
+        self._compile()
+
+    def _compile(self) -> None:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, _STACK))
+        try:
+            self.lowered = self._lower()
+        finally:
+            sys.setrecursionlimit(limit)
+        self._packed.clear()
+        wrapper = self._wrapper(self.lowered) if self._wrapper else ""
+        self.native = Native(f"{self.lowered.text()}\n{wrapper}")
+
+    def _lower(self) -> Lowering:
+        revision = self.knowledge.revision
+        for _ in range(MOST_ATTEMPTS):
+            revision.needed = False
+            cx = Lowering(self.knowledge, self.setup.root())
+            with suppress(Unreachable):
+                calls.call(cx, kinds.const(self._driver), [])
+                cx.do("br label %exit")
+            if not revision.needed:
+                return cx
+            cells = self.knowledge.cells.values()
+            if any(cell.kind and len(cell.kind.slots) > _MOST_PARTS for cell in cells):
+                break
+        raise self.setup.obstacle(GROWING)
+
+    def inputs(self, texts: host.Texts) -> Array:
+        """The words of the inputs as they are now. A value of a new kind brings a new kernel."""
+        if texts is not self._texts:
+            self._texts = texts
+            self._packed.clear()
+        while True:
+            try:
+                words = [word for key in self.lowered.inputs for word in self._words(key, texts)]
+            except host.Misfit:
+                self._widen_inputs()
+            else:
+                return np.array(words, np.int64)
+
+    def _words(self, key: Hashable, texts: host.Texts) -> list[int]:
+        value, kind = self.knowledge.inputs[key].get(), self.lowered.inputs[key].kind
+        before = self._packed.get(key)
+        # Only an aggregator's container is expected to change in place.
+        stale = holds_containers(kind) and isinstance(key, tuple) and key[0] == "aggregator"
+        if before is None or before[0] is not value or stale:
+            packer = host.Packer(texts)
+            before = self._packed[key] = value, packer, packer.words(value, kind)
+        return before[2]
+
+    def _widen_inputs(self) -> None:
+        before = [each.kind for each in self.knowledge.inputs.values()]
+        for each in self.knowledge.inputs.values():
+            each.kind = kinds.join(each.kind, host.kind_of(each.get(), each.open_ended))
+        after = [each.kind for each in self.knowledge.inputs.values()]
+        if before == after or any(len(kind.options) > 8 for kind in after):
+            raise self.setup.obstacle("an aggregator or a parameter keeps changing its type")
+        self._compile()

@@ -1,0 +1,86 @@
+"""The buffers that a kernel writes in, and running it over a range of calls."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from graft.instrument.compiler.kernel import Kernel
+from graft.runtime.arrays import Array
+
+# What one call may ask of a stream, in entries, and of the arena, in bytes. Python gets the rest.
+_MOST_FOR_ONE_CALL = 1 << 28
+_SMALLEST = 1 << 10
+
+
+def address_of(array: Array) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+class Buffers:
+    """Arrays that last from one superstep to the next, each under the name of its register."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Array] = {}
+        self.registers: dict[str, int] = {}
+
+    def provide(self, name: str, dtype: Any, length: int, kept: int = 0) -> int:
+        """Make sure of `length` entries, and return how many there are."""
+        old = self.arrays.get(name)
+        if old is None or len(old) < length:
+            # Fresh zeros take no memory until they are written.
+            new = self.arrays[name] = np.zeros(max(length + length // 2, _SMALLEST), dtype)
+            self.registers[name] = address_of(new)
+            if old is not None:
+                new[:kept] = old[:kept]
+        return len(self.arrays[name])
+
+
+class Lane(Buffers):
+    """The output of one range of calls. `streams` has the dtype of each stream's columns."""
+
+    def __init__(self, kernel: Kernel, streams: Mapping[str, Mapping[str, Any]]) -> None:
+        super().__init__()
+        self._kernel = kernel
+        self._streams = streams
+        self._names = list(kernel.lowered.registers)
+        self._context = (ctypes.c_int64 * len(self._names))()
+        self.final: dict[str, int] = {}  # the registers after the last run
+
+    def column(self, stream: str, name: str) -> Array:
+        return self.arrays[f"{stream}_{name}"][: self.final.get(f"{stream}_used", 0)]
+
+    def grow(self, stream: str, length: int, kept: int = 0) -> None:
+        for name, dtype in self._streams[stream].items():
+            self.registers[f"{stream}_room"] = self.provide(f"{stream}_{name}", dtype, length, kept)
+
+    def run(self, shared: Mapping[str, int], scratch: Buffers, first: int, stop: int) -> Array:
+        """Run the calls `first:stop`, and return those that Python must make."""
+        self.provide("handed", np.int64, stop - first)
+        progress = self.final = {"first": first, "call": first, "stop": stop, "hopeless": -1}
+        while True:
+            given = {**progress, **shared, **scratch.registers, **self.registers, "short": 0}
+            self._context[:] = [given.get(name, 0) for name in self._names]
+            self._kernel.native.run(self._context)
+            progress.update(zip(self._names, self._context[:], strict=True))
+            if not progress.get("short") or not self._make_room(progress, scratch):
+                break
+        handed = self.arrays["handed"][: progress.get("num_handed", 0)]
+        if progress["call"] < stop:  # A call ran out of fuel, or the inputs could not be built.
+            return np.concatenate([handed, np.arange(progress["call"], stop)])
+        return handed
+
+    def _make_room(self, progress: dict[str, int], scratch: Buffers) -> bool:
+        stream = list(self._kernel.lowered.streams)[progress["short"] - 1]
+        wanted, kept = progress["wanted"], progress.get(f"{stream}_kept", 0)
+        if wanted - kept > _MOST_FOR_ONE_CALL * (4 if stream == "arena" else 1):
+            again, progress["hopeless"] = progress["hopeless"], progress["call"]
+            return again != progress["call"]
+        if stream == "arena":
+            scratch.registers["arena_room"] = scratch.provide("arena", np.uint8, 2 * wanted)
+        else:
+            self.grow(stream, 2 * wanted, kept)
+        return True

@@ -1,0 +1,10 @@
+"""The run-time library of kernels, written in the Python that the compiler accepts.
+
+Nothing here is ever run by Python. It is inlined like the user's code, and so gets code for the
+kinds that each use has. A `@primitive` emits its own instructions. In a module that sets
+`WRAPPING`, integers wrap at 64 bits and are not checked.
+"""
+
+from graft.instrument.compiler.library import arrays, builtins, dicts, maths, sequences, sets
+
+__all__ = ["arrays", "builtins", "dicts", "maths", "sequences", "sets"]

@@ -1,0 +1,273 @@
+"""Dicts: entries in the order of insertion, and a table of their positions."""
+
+from __future__ import annotations
+
+import collections
+import collections.abc
+from collections.abc import Iterator
+from typing import Any
+
+from graft.instrument.compiler.library import memory
+from graft.instrument.compiler.library.hashing import hash_of
+from graft.instrument.compiler.library.memory import SIZE, SPARE, set_word, word
+from graft.instrument.compiler.library.primitives import (
+    MISSING,
+    model,
+    peek,
+    peek32,
+    poke,
+    poke32,
+    refuse,
+    require,
+    same,
+    shift_right,
+    signed,
+    will_change,
+    wipe,
+)
+from graft.instrument.compiler.lowering import models
+
+WRAPPING = True
+_USED, _MASK, _TABLE = range(SPARE, SPARE + 3)
+_REMOVED = -1  # in place of the hash of an entry, which is a hash, a key and a value
+_SCATTER = signed(0x9E3779B97F4A7C15)
+
+
+def _code(key: Any) -> int:
+    code: int = shift_right(hash_of(key) * _SCATTER, 32)
+    return code
+
+
+def _look_up(rows: Any, key: Any, code: int) -> tuple[int, int]:
+    """The key's entry or -1, and its place in the table."""
+    mask, table = word(rows, _MASK), word(rows, _TABLE)
+    place = code & mask
+    while (at := peek32(table, place) - 1) >= 0:
+        if peek(memory.address(rows, at), 0) == code and same(memory.get(rows, at)[1], key):
+            break
+        place = place + 1 & mask
+    return at, place
+
+
+def _index(rows: Any, count: int) -> None:
+    table, mask = memory.allocate(4 * count), count - 1
+    wipe(table, 4 * count)
+    set_word(rows, _MASK, mask)
+    set_word(rows, _TABLE, table)
+    at = 0
+    while at < word(rows, SIZE):
+        place = peek(memory.address(rows, at), 0)
+        at += 1
+        if place != _REMOVED:
+            while peek32(table, place & mask):
+                place += 1
+            poke32(table, place & mask, at)
+
+
+def _set(rows: Any, key: Any, value: Any) -> None:
+    code = _code(key)
+    at, place = _look_up(rows, key, code)
+    if at >= 0:
+        memory.put(rows, at, (code, memory.get(rows, at)[1], value))
+        return
+    memory.push(rows, (code, key, value))
+    poke32(word(rows, _TABLE), place, word(rows, SIZE))
+    set_word(rows, _USED, word(rows, _USED) + 1)
+    if 2 * word(rows, SIZE) > word(rows, _MASK):
+        _index(rows, 4 * (word(rows, _MASK) + 1))
+
+
+def _update(rows: Any, given: Any) -> None:
+    for key, value in given.items() if isinstance(given, dict) else given:
+        _set(rows, key, value)
+
+
+def _empty() -> Any:
+    rows = memory.new_rows(3)
+    _index(rows, 16)
+    return rows
+
+
+def _entries(rows: Any) -> Iterator[Any]:
+    count, used, at = word(rows, SIZE), word(rows, _USED), 0
+    while at < count:
+        entry = memory.get(rows, at)
+        if entry[0] != _REMOVED:
+            yield entry
+            require(word(rows, SIZE) == count and word(rows, _USED) == used)
+        at += 1
+
+
+@model(collections.abc.MappingView)
+class View:
+    """`_part` picks what to give of an entry."""
+
+    _rows: Any
+    _part: Any
+
+    def __len__(self) -> int:
+        return word(self._rows, _USED)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self._part(entry) for entry in _entries(self._rows))
+
+    def __eq__(self, other: Any) -> Any:
+        refuse("it treats the keys or the items of a dict as a set")
+
+    __and__ = __or__ = __sub__ = __xor__ = __le__ = __lt__ = __ge__ = __gt__ = __eq__
+
+
+def _key(entry: Any) -> Any:
+    return entry[1]
+
+
+def _value(entry: Any) -> Any:
+    return entry[2]
+
+
+def _item(entry: Any) -> Any:
+    return entry[1], entry[2]
+
+
+@model(dict)
+class Dict:
+    _rows: Any
+
+    def _changing(self) -> Any:
+        will_change(self._rows)
+        return self._rows
+
+    def _find(self, key: Any) -> int:
+        return _look_up(self._rows, key, _code(key))[0]
+
+    def _missing(self, key: Any) -> Any:
+        raise KeyError
+
+    def __len__(self) -> int:
+        return word(self._rows, _USED)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (entry[1] for entry in _entries(self._rows))
+
+    def __contains__(self, key: Any) -> bool:
+        return self._find(key) >= 0
+
+    def __getitem__(self, key: Any) -> Any:
+        at = self._find(key)
+        return memory.get(self._rows, at)[2] if at >= 0 else self._missing(key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _set(self._changing(), key, value)
+
+    def __delitem__(self, key: Any) -> None:
+        self.pop(key)
+
+    def __eq__(self, other: object) -> Any:
+        if not isinstance(other, dict):
+            return NotImplemented
+        if isinstance(self, collections.Counter):
+            refuse("it compares a Counter")
+        alike = (key in other and same(value, other[key]) for key, value in self.items())
+        return len(self) == len(other) and all(alike)
+
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        at = self._find(key)
+        return memory.get(self._rows, at)[2] if at >= 0 else default
+
+    def setdefault(self, key: Any, default: Any = None, /) -> Any:
+        at = self._find(key)
+        if at >= 0:
+            return memory.get(self._rows, at)[2]
+        self[key] = default
+        return default
+
+    def pop(self, key: Any, default: Any = MISSING, /) -> Any:
+        rows, at = self._changing(), self._find(key)
+        if at < 0:
+            require(default is not MISSING)
+            return default
+        poke(memory.address(rows, at), 0, _REMOVED)
+        set_word(rows, _USED, word(rows, _USED) - 1)
+        return memory.get(rows, at)[2]
+
+    def update(self, given: Any, /) -> None:
+        _update(self._changing(), given)
+
+    def clear(self) -> None:
+        set_word(self._changing(), SIZE, 0)
+        set_word(self._rows, _USED, 0)
+        _index(self._rows, 16)
+
+    def copy(self) -> Any:
+        if type(self) is not dict:  # type: ignore[comparison-overlap]
+            refuse("it copies a Counter or a defaultdict")
+        return _dict(self)
+
+    def keys(self) -> View:
+        return View(self._rows, _key)
+
+    def values(self) -> View:
+        return View(self._rows, _value)
+
+    def items(self) -> View:
+        return View(self._rows, _item)
+
+
+@models(dict)
+def _dict(given: Any = (), /) -> Dict:
+    rows = _empty()
+    _update(rows, given)
+    return Dict(rows)
+
+
+@models(dict.fromkeys)
+def _fromkeys(keys: Any, value: Any = None, /) -> Dict:
+    return _dict((key, value) for key in keys)
+
+
+@model(collections.defaultdict)
+class DefaultDict(Dict):
+    default_factory: Any
+
+    def _missing(self, key: Any) -> Any:
+        self[key] = value = self.default_factory()
+        return value
+
+
+@models(collections.defaultdict)
+def _defaultdict(factory: Any = None, /) -> DefaultDict:
+    return DefaultDict(_empty(), factory)
+
+
+@model(collections.Counter)
+class Counter(Dict):
+    def _missing(self, key: Any) -> int:
+        return 0
+
+    def __delitem__(self, key: Any) -> None:
+        self.pop(key, None)
+
+    def update(self, given: Any, /) -> None:
+        if isinstance(given, dict):
+            refuse("it adds a dict to a Counter")
+        for key in given:
+            self[key] = _plus_one(self[key])
+
+    def total(self) -> Any:
+        return sum(self.values())
+
+    def most_common(self, n: int | None = None) -> list[Any]:
+        ranked = sorted(self.items(), key=lambda item: item[1], reverse=True)
+        return ranked if n is None else ranked[: max(n, 0)]
+
+
+def _plus_one(count: Any) -> Any:
+    require(count < memory.LARGEST)
+    return count + 1
+
+
+@models(collections.Counter)
+def _counter(given: Any = (), /) -> Counter:
+    counter = Counter(_empty())
+    counter.update(given)
+    return counter

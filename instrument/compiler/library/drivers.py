@@ -1,0 +1,92 @@
+"""The outermost function of each sort of kernel."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graft.instrument.compiler.library import edges, ids, memory, reporting
+from graft.instrument.compiler.library.primitives import (
+    attempt,
+    build_inputs,
+    coerce,
+    lane,
+    load,
+    move,
+    peek,
+    peek32,
+    poke,
+    poke8,
+    row_size,
+    settle_streams,
+    setup,
+    store,
+)
+from graft.instrument.compiler.library.vertex import Messages, Vertex
+
+WRAPPING = True
+
+
+def _for_each_call(make: Any, after: Any) -> None:
+    """Stops early, with `short` set, if a stream is full. Python then grows it and resumes.
+
+    It also stops at a call that may never end, so that not every such call burns all its fuel.
+    """
+    lane.arena_used = 0
+    lane._fuel = memory.FUEL
+    if not attempt(build_inputs):
+        return
+    floor = lane.arena_used
+    while lane.call < lane.stop:
+        lane.arena_used, lane._fuel = floor, lane.fuel
+        if attempt(make):
+            settle_streams(True)
+        else:
+            settle_streams(False)
+            if (lane.short and lane.call != lane.hopeless) or lane._fuel <= 0:
+                return
+            lane.short = 0
+            poke(lane.handed, lane.num_handed, lane.call)
+            lane.num_handed += 1
+        after()
+        lane.call += 1
+
+
+def compute() -> None:
+    _for_each_call(_compute, lambda: poke(lane.sent, lane.call - lane.first + 1, lane.sends_used))
+
+
+def _compute() -> None:
+    layouts, slot, at = setup().layouts, peek32(lane.active, lane.call), lane.call - lane.first
+    row = lane.new_values + at * row_size(layouts.value)
+    move(row, lane.values + slot * row_size(layouts.value), row_size(layouts.value))
+    lane._halted = lane._checked = lane._drawn = 0
+    edges.begin(slot)
+    totals = lane.superstep, lane.total_vertices, lane.total_edges
+    vertex = Vertex(ids.id_at(slot), *totals, slot, row)
+    start, stop = peek(lane.offsets, lane.call), peek(lane.offsets, lane.call + 1)
+    setup().function(vertex, Messages(lane.inbox + start * row_size(layouts.message), stop - start))
+    if setup().value_checks and not lane._checked:
+        reporting.check_value(vertex.value, vertex.id, False)
+    edges.finish()
+    poke8(lane.halted, at, lane._halted)
+
+
+def initial_values() -> None:
+    _for_each_call(_initial_value, lambda: None)
+
+
+def _initial_value() -> None:
+    layout, vertex_id = setup().layouts.value, ids.id_at(peek32(lane.active, lane.call))
+    value = setup().function(vertex_id, *setup().more_arguments)
+    store(layout, lane.new_values + lane.call * row_size(layout), coerce(layout, value))
+
+
+def combine() -> None:
+    lane._fuel = memory.FUEL
+    lane.failed = not attempt(_combine)
+
+
+def _combine() -> None:
+    layout = setup().layouts.message
+    combined = setup().function(load(layout, lane.kept), load(layout, lane.following))
+    store(layout, lane.kept, coerce(layout, combined))

@@ -1,0 +1,79 @@
+"""Hashes. Those of integers and of tuples of them are CPython's, which decide the order of a set."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from graft.instrument.compiler import attributes, calls, kinds, numbers, operators
+from graft.instrument.compiler.kinds import NONE, Const, Kind, Value, const
+from graft.instrument.compiler.library.primitives import cell_of, require, shift_right, signed
+from graft.instrument.compiler.lowering import Lowering, primitive
+
+WRAPPING = True
+_MODULUS = (1 << 61) - 1
+_PRIME_1 = signed(11400714785074694791)
+_PRIME_2 = signed(14029467366897019727)
+_PRIME_5 = 2870177450012600261
+
+
+@primitive
+def hash_of(cx: Lowering, value: Value) -> Value:
+    return cx.split(value, lambda one: _hash(cx, operators.plain(cx, one)))
+
+
+def _hash(cx: Lowering, value: Value) -> Value:
+    cls = kinds.python_type(value.kind)
+    if cls.__hash__ is None:
+        cx.hand_back()
+    if numbers.is_number(value):
+        real = numbers.num(value).letter == "f"
+        wide = numbers.converted(cx, value, kinds.FLOAT if real else kinds.INT)
+        return calls.library(cx, "hashing.of_real" if real else "hashing.of_integer", wide)
+    if value == NONE or isinstance(kinds.generalized(value.kind), kinds.Member | kinds.Text):
+        return const(0) if value == NONE else numbers.integer(cx.word(value))
+    if cls is tuple:
+        return calls.library(cx, "hashing.of_tuple", value)
+    custom = any(attributes.special(value, name) for name in ("__eq__", "__hash__"))
+    if custom or not isinstance(value.kind, kinds.Record) or not _goes_by_fields(cls):
+        cx.refuse(f"it uses {operators.named(value)} as a key")
+    return calls.library(cx, "hashing.of_tuple", kinds.record(tuple, kinds.fields_of(value)))
+
+
+def _goes_by_fields(cls: Any) -> bool:
+    if not dataclasses.is_dataclass(cls):
+        return issubclass(cls, tuple)
+    plain = all(field.compare and field.hash is None for field in dataclasses.fields(cls))
+    return plain and cls.__hash__ is not object.__hash__
+
+
+def of_integer(number: int) -> int:
+    if not -_MODULUS < number < _MODULUS:
+        number = number % _MODULUS if number > 0 else number % -_MODULUS
+    return -2 if number == -1 else number
+
+
+def of_real(number: float) -> int:
+    require(number == number)
+    if abs(number) >= 2.0**63:
+        return 1
+    whole = int(number)
+    return of_integer(whole + int((number - whole) * 2.0**52))
+
+
+def of_tuple(items: Any) -> int:
+    total = _PRIME_5
+    for item in items:
+        total += hash_of(item) * _PRIME_2
+        total = (total << 31 | shift_right(total, 33)) * _PRIME_1
+    total += len(items) ^ (_PRIME_5 ^ 3527539)
+    return 1546275796 if total == -1 else total
+
+
+@primitive
+def hashed_as_in_python(cx: Lowering, rows: Value) -> Value:
+    def is_integer(kind: Kind) -> bool:
+        return not isinstance(kind, Const) and getattr(kind, "letter", "f") != "f"
+
+    kind = cell_of(rows).kind
+    return const(kind is None or all(map(is_integer, kinds.leaves(kind))))

@@ -1,0 +1,143 @@
+"""One pass over a program, and what it finds that Python must provide to the kernel."""
+
+from __future__ import annotations
+
+import inspect
+import types
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from graft.instrument.compiler import host, kinds
+from graft.instrument.compiler.flow import Findings, Flow
+from graft.instrument.compiler.host import Input
+from graft.instrument.compiler.kinds import Kind, Value, const
+from graft.instrument.compiler.source import Function
+from graft.runtime.events import Site
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A method and its receiver."""
+
+    _stands_for = types.MethodType
+    function: Any
+    receiver: Any
+
+
+class Primitive:
+    """A function that the compiler emits itself. `emit` takes the lowering, then `Value`s."""
+
+    def __init__(self, emit: Callable[..., Value | None]) -> None:
+        self.emit = emit
+        self.signature = inspect.signature(emit)
+        self.__name__ = emit.__name__
+
+
+def primitive(emit: Callable[..., Value | None]) -> Any:
+    return Primitive(emit)
+
+
+# What is compiled in place of one of Python's functions or types: a primitive, or library code.
+MODELS: dict[Any, Any] = {}
+
+
+def models(*originals: Any) -> Callable[[Any], Any]:
+    def register(model: Any) -> Any:
+        MODELS.update(dict.fromkeys(originals, model))
+        return model
+
+    return register
+
+
+class Remark(NamedTuple):
+    """One sort of row in a kernel's notes: a mutation, or a breach of the check at `topic`."""
+
+    topic: str | int
+    site: Site | None
+    kind: Kind  # of the tuple of arguments
+
+
+class Knowledge(Findings):
+    """`setup` is what the library reads as constants."""
+
+    def __init__(self, setup: Any) -> None:
+        super().__init__()
+        self.setup = setup
+        self.inputs: dict[Hashable, Input] = {}
+        self.maxima: dict[str, int] = {}
+
+    def at_least(self, name: str, least: int) -> int:
+        """The most that any pass has asked for."""
+        if least > self.maxima.get(name, 0):
+            self.maxima[name] = least
+            self.revision.needed = True
+        return self.maxima.get(name, 0)
+
+
+class Lowering(Flow):
+    def __init__(self, knowledge: Knowledge, root: Function) -> None:
+        super().__init__(knowledge, root)
+        self.knowledge = knowledge
+        self.inputs: dict[Hashable, Value] = {}  # as words, in the order of the input block
+        self.built: dict[Hashable, Value] = {}  # those that hold containers
+        self.building_inputs = False
+        self.streams: dict[str, None] = {}
+        self.sites: dict[Site, int] = {}
+        self.remarks: dict[Remark, int] = {}
+        self.slot_of: dict[str, str] = {}  # for an id that was read from a slot
+
+    def text_code(self, text: str) -> str:
+        return self.input(("text", text), lambda: text).parts[0]
+
+    def constant(self, value: Any) -> Value:
+        if isinstance(value, types.MethodType):
+            return kinds.record(Bound, map(self.constant, (value.__func__, value.__self__)))
+        if host.is_container(value):
+            return self.input(("object", id(value)), lambda: value)
+        if not isinstance(value, kinds.Static | kinds.Alike | Kind) and host.is_record(value):
+            return kinds.record(type(value), map(self.constant, host.parts_of(value)))
+        return const(value)
+
+    def input(
+        self,
+        key: Hashable,
+        get: Callable[[], Any],
+        also: Kind | None = None,
+        open_ended: bool = False,
+    ) -> Value:
+        """What `get` gives when the kernel runs. `also` is a kind that it may come to have."""
+        inputs = self.knowledge.inputs
+        if key not in inputs:
+            kind = host.kind_of(get(), open_ended)
+            inputs[key] = Input(get, kinds.join(also or kind, kind), open_ended)
+        known = inputs[key]
+        if also is not None and (wider := kinds.join(known.kind, also)) != known.kind:
+            known.kind = wider
+            self.knowledge.revision.needed |= key in self.inputs
+        if not holds_containers(known.kind):
+            return self.input_words(key)
+        if key not in self.built:  # The next pass builds it before the first call.
+            self.knowledge.revision.needed = True
+            self.hand_back()
+        return self.built[key]
+
+    def input_words(self, key: Hashable) -> Value:
+        if key not in self.inputs:
+            kind = self.knowledge.inputs[key].kind
+            start = sum(len(value.parts) for value in self.inputs.values())
+            block, self.block = self.block, self.entry
+            address = self.read("inputs")
+            parts = [self.load_word(slot, address, at) for at, slot in enumerate(kind.slots, start)]
+            self.block, self.inputs[key] = block, Value(kind, tuple(parts))
+        return self.inputs[key]
+
+    def site(self) -> Site:
+        """Of the action that is being lowered: the line that holds the method's name."""
+        file, node = self.place()
+        callee = getattr(node, "func", node)
+        return Site(file, callee.end_lineno if hasattr(callee, "attr") else callee.lineno)  # type: ignore[attr-defined]
+
+
+def holds_containers(kind: Kind) -> bool:
+    return any(isinstance(leaf, kinds.Packed) for leaf in kinds.leaves(kind))

@@ -1,0 +1,248 @@
+"""Lowers statements."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from graft.instrument.compiler import (
+    attributes,
+    calls,
+    expressions,
+    kinds,
+    numbers,
+    operators,
+    patterns,
+)
+from graft.instrument.compiler.flow import Label
+from graft.instrument.compiler.ir import Unreachable
+from graft.instrument.compiler.kinds import NONE, UNBOUND, Value, const
+from graft.instrument.compiler.lowering import Lowering
+
+_SHARED = "which outlives the call"
+_JUMPS = (ast.Return, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom)
+
+
+def run(cx: Lowering, block: Sequence[ast.stmt]) -> None:
+    if block and isinstance(block[-1], ast.Raise) and not _may_jump(block):
+        cx.hand_back()  # at once, so that what prepares the exception need not compile
+    for node in block:
+        with cx.inside(cx.frame, node):
+            lower = _BY_TYPE.get(type(node))
+            if lower is None:
+                cx.refuse(expressions.quoted(node))
+            lower(cx, node)
+
+
+def _may_jump(block: Sequence[ast.stmt]) -> bool:
+    return any(isinstance(inner, _JUMPS) for node in block for inner in ast.walk(node))
+
+
+def bind(cx: Lowering, name: str, value: Value) -> None:
+    owner = expressions.owner_of(cx.frame, name)
+    if owner is None:
+        cx.refuse(f"it changes {name}, {_SHARED}")
+    cx.assign(owner, name, value)
+
+
+def assign(cx: Lowering, target: ast.expr, value: Value) -> None:
+    if isinstance(target, ast.Name):
+        bind(cx, target.id, value)
+    elif isinstance(target, ast.Tuple | ast.List):
+        stars = [at for at, each in enumerate(target.elts) if isinstance(each, ast.Starred)]
+        items = cx.split(
+            value, partial(unpacked, cx, len(target.elts), stars[0] if stars else None)
+        )
+        for each, item in zip(target.elts, kinds.fields_of(items), strict=True):
+            assign(cx, each.value if isinstance(each, ast.Starred) else each, item)
+    elif isinstance(target, ast.Subscript):
+        container = expressions.evaluate(cx, target.value)
+        _on_item(cx, "__setitem__", container, expressions.evaluate(cx, target.slice), value)
+    else:
+        assert isinstance(target, ast.Attribute)
+        cx.split(expressions.evaluate(cx, target.value), partial(_set_attribute, cx, target, value))
+
+
+def unpacked(cx: Lowering, count: int, star: int | None, value: Value) -> Value:
+    """A tuple of `count` values, with a list of the rest at `star`."""
+    if not kinds.is_tuple(value):
+        value = calls.library(cx, "sequences.of_length", value, const(count), const(star))
+        places = [const(at if star is None or at < star else at - count) for at in range(count)]
+        if star is not None:
+            bounds = const(star), const(star + 1 - count or None), NONE
+            places[star] = calls.library(cx, "sequences.Slice", *bounds)
+        return kinds.record(tuple, [operators.subscript(cx, value, place) for place in places])
+    items = kinds.fields_of(value)
+    if star is not None and len(items) >= count - 1:
+        rest = slice(star, star + len(items) - count + 1)
+        items[rest] = [calls.call(cx, const(list), [kinds.record(tuple, items[rest])])]
+    return kinds.record(tuple, items) if len(items) == count else cx.hand_back()
+
+
+def _on_item(cx: Lowering, name: str, container: Value, *arguments: Value) -> None:
+    def emit(one: Value) -> None:
+        if method := attributes.special(one, name):
+            calls.call(cx, method, [one, *arguments])
+        elif hasattr(kinds.python_type(one.kind), name):
+            cx.refuse(f"it changes an item of {operators.named(one)} that it did not make")
+        else:
+            cx.hand_back()
+
+    cx.split(container, emit)
+
+
+def _set_attribute(cx: Lowering, target: ast.Attribute, value: Value, owner: Value) -> None:
+    if isinstance(kinds.known(owner), attributes.Registers):
+        cx.write(target.attr, numbers.as_word(cx, value))
+    elif isinstance(owner.kind, kinds.Const) and owner != NONE and not numbers.is_number(owner):
+        cx.refuse(f"it changes {ast.unparse(target)}, {_SHARED}")
+    else:
+        cx.hand_back()
+
+
+def _assignment(cx: Lowering, node: ast.Assign | ast.AnnAssign) -> None:
+    if node.value is not None:
+        value = expressions.evaluate(cx, node.value)
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            assign(cx, target, value)
+
+
+def _augmented(cx: Lowering, node: ast.AugAssign) -> None:
+    def updated(old: Value) -> Value:
+        name = expressions.OPERATORS[type(node.op)]
+        return operators.binary(cx, name, old, expressions.evaluate(cx, node.value), in_place=True)
+
+    target = node.target
+    if isinstance(target, ast.Subscript):
+        container, index = (expressions.evaluate(cx, each) for each in (target.value, target.slice))
+        new = updated(operators.subscript(cx, container, index))
+        _on_item(cx, "__setitem__", container, index, new)
+    else:
+        assign(cx, target, updated(expressions.evaluate(cx, target)))
+
+
+def _delete(cx: Lowering, node: ast.Delete) -> None:
+    for target in node.targets:
+        if isinstance(target, ast.Subscript):
+            container = expressions.evaluate(cx, target.value)
+            _on_item(cx, "__delitem__", container, expressions.evaluate(cx, target.slice))
+        elif isinstance(target, ast.Name):
+            expressions.evaluate(cx, target)
+            bind(cx, target.id, UNBOUND)
+        else:
+            cx.refuse(expressions.quoted(node))
+
+
+def _if(cx: Lowering, node: ast.If) -> None:
+    yes, no = expressions.test(cx, node.test)
+    cx.rejoin((yes, partial(run, cx, node.body)), (no, partial(run, cx, node.orelse)))
+
+
+def _round(cx: Lowering, body: Sequence[ast.stmt], done: Label) -> None:
+    """Once through the body of a loop."""
+    again: Label = []
+    loops = cx.frame.loops
+    loops.append((done, again))
+    cx.arm(again, partial(run, cx, body))
+    loops.pop()
+    cx.land(again)
+
+
+def _while(cx: Lowering, node: ast.While) -> None:
+    done: Label = []
+    exhausted: Label = []
+
+    def body() -> None:
+        yes, no = expressions.test(cx, node.test)
+        exhausted.extend(no)
+        cx.land(yes)
+        if cx.frame.function.users:
+            calls.library(cx, "memory.burn")
+        _round(cx, node.body, done)
+
+    cx.loop(body)
+    cx.arm(done, lambda: cx.land(exhausted) and run(cx, node.orelse))
+    cx.land(done)
+
+
+def _for(cx: Lowering, node: ast.For) -> None:
+    iterable = expressions.evaluate(cx, node.iter)
+    frames = set(cx.variables)
+    done: Label = []
+
+    def body(item: Value) -> None:
+        assign(cx, node.target, item)
+        _round(cx, node.body, done)
+
+    cx.arm(done, lambda: operators.iterate(cx, iterable, body) or run(cx, node.orelse))
+    cx.land(done)
+    cx.keep_frames(frames)
+
+
+def _return(cx: Lowering, node: ast.Return) -> None:
+    cx.leave(cx.frame.returns, expressions.evaluate(cx, node.value) if node.value else NONE)
+
+
+def _assert(cx: Lowering, node: ast.Assert) -> None:
+    if __debug__:
+        yes, no = expressions.test(cx, node.test)
+        cx.rejoin((yes, lambda: None), (no, cx.hand_back))
+
+
+def _try(cx: Lowering, node: ast.Try) -> None:
+    """No handler is compiled: whatever would raise is handed back, and Python handles it."""
+    if node.finalbody and _may_jump(node.body + node.orelse):
+        cx.refuse("it leaves a `try` that has a `finally`")
+    for block in (node.body, node.orelse, node.finalbody):
+        run(cx, block)
+
+
+def _match(cx: Lowering, node: ast.Match) -> None:
+    subject = expressions.evaluate(cx, node.subject)
+    done: Label = []
+    with suppress(Unreachable):
+        for case in node.cases:
+            failed: Label = []
+            with suppress(Unreachable):
+                patterns.match(cx, case.pattern, subject, failed)
+                if case.guard:
+                    yes, no = expressions.test(cx, case.guard)
+                    failed += no
+                    cx.land(yes)
+                run(cx, case.body)
+                cx.jump(done)
+            cx.land(failed)
+        cx.jump(done)
+    cx.land(done)
+
+
+def _definition(cx: Lowering, node: ast.FunctionDef) -> None:
+    if node.decorator_list:
+        cx.refuse(f"the inner function {node.name} has a decorator")
+    bind(cx, node.name, expressions.closure(cx, node))
+
+
+_BY_TYPE: dict[type, Callable[[Lowering, Any], object]] = {
+    ast.AnnAssign: _assignment,
+    ast.Assert: _assert,
+    ast.Assign: _assignment,
+    ast.AugAssign: _augmented,
+    ast.Break: lambda cx, _: cx.leave(cx.frame.loops[-1][0]),
+    ast.Continue: lambda cx, _: cx.leave(cx.frame.loops[-1][1]),
+    ast.Delete: _delete,
+    ast.Expr: lambda cx, node: expressions.evaluate(cx, node.value),
+    ast.For: _for,
+    ast.FunctionDef: _definition,
+    ast.Global: lambda *_: None,
+    ast.If: _if,
+    ast.Match: _match,
+    ast.Nonlocal: lambda *_: None,
+    ast.Pass: lambda *_: None,
+    ast.Raise: lambda cx, _: cx.hand_back(),
+    ast.Return: _return,
+    ast.Try: _try,
+    ast.While: _while,
+}

@@ -1,0 +1,84 @@
+"""Runs a program on both engines, and insists that nothing tells the runs apart."""
+
+import itertools
+import linecache
+import random
+import sys
+import textwrap
+import types
+import warnings
+
+import graft
+from graft.plugins.encoding import dumps
+
+_numbers = itertools.count()
+PRELUDE = """\
+import collections, dataclasses, enum, functools, itertools, math, operator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+import numpy as np
+import graft
+"""
+
+
+def module_of(source):
+    """As a notebook's cell: the source is only in linecache."""
+    name, text = f"generated_{next(_numbers)}", PRELUDE + textwrap.dedent(source)
+    file = f"<{name}>"
+    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+    module = sys.modules[name] = types.ModuleType(name)
+    exec(compile(text, file, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def small_graph(vertices=24, edges=70, *, name=lambda number: 3 * number - 7, undirected=False):
+    """With parallel edges, loops, vertices without edges, and ids that are not positions."""
+    draw = random.Random(vertices).randrange
+    triples = [
+        (name(draw(vertices - 2)), name(draw(vertices - 1)), 1 + draw(6)) for _ in range(edges)
+    ]
+    return graft.Graph.from_edges(triples, map(name, range(vertices)), undirected=undirected)
+
+
+def _facts(result):
+    summary = result.to_json()
+    for name in ("engine", "seconds", "trace", "num_handed_back"):
+        del summary[name]
+    graph = result.graph
+    return {
+        "exceptions": [each.to_json() for each in result.exceptions],
+        "values": {vertex: dumps(value) for vertex, value in result.values.items()},
+        "captures": [repr(each.to_json()) for each in result.captures],
+        "aggregators": dumps(result.aggregators),
+        "edges": repr(list(graph.edges())),
+        "summary": summary,
+    }
+
+
+def agree(program, graph=None, debug="all", **options):
+    """The compiled run's result."""
+    graph = small_graph() if graph is None else graph
+    config = graft.DebugConfig(all_active=True) if debug == "all" else debug
+    options = {"max_supersteps": 6, **options}
+    facts = []
+    for engine in ("python", "compiled"):
+        workers = 1 if engine == "python" else options.get("workers", 1)
+        with warnings.catch_warnings(record=True) as warned:
+            warnings.simplefilter("always", RuntimeWarning)
+            result = graft.run(
+                program, graph, config, **{**options, "engine": engine, "workers": workers}
+            )
+        numeric = [str(each.message) for each in warned if each.category is RuntimeWarning]
+        facts.append({**_facts(result), "warnings": numeric})
+    assert result.engine == "compiled"
+    for name, expected in facts[0].items():
+        found = facts[1][name]
+        if isinstance(expected, list):  # The first difference is enough, and far easier to read.
+            for one, other in zip(expected, found, strict=False):
+                assert other == one, f"{name}:\npython   {one}\ncompiled {other}"
+        assert found == expected, f"{name}:\npython   {expected}\ncompiled {found}"
+    return result
+
+
+def handed_back(result):
+    return result.to_json()["num_handed_back"]
