@@ -33,7 +33,7 @@ def end_to_end_test(
             f"The program raises {raised.type} in superstep {raised.superstep}. "
             "This test fails while it does."
         )
-    elif result.stopped == "max_supersteps":
+    elif result.stopped in ("max_supersteps", "never_ends"):
         said = (
             f"The program has not ended after {MAX_SUPERSTEPS:,} supersteps. "
             "This test fails until it does."
@@ -42,7 +42,7 @@ def end_to_end_test(
         values = dict(result.values)
         expected = module.literal(values, name="EXPECTED")
         asserts.append(module.equals("dict(result.values)", expected, values))
-        said = "The expected values are those that the program gave. Check that they are right."
+        said = "It expects what the program gave. Check that this is right."
     options = {"max_supersteps": Code(str(MAX_SUPERSTEPS))}
     if seed:
         options["seed"] = Code(str(seed))

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from graft.plugins.captures import Capture, MasterCapture, Raised, Violation
+from graft.plugins.cycle_phrases import cycle_in_words
 from graft.plugins.encoding import describe, same
 from graft.plugins.trace import phrases
 from graft.plugins.trace.reader import Captures, Trace
@@ -57,7 +58,9 @@ class TraceText:
             facts.append(counted(first.total_edges, "edge"))
         yield ", ".join([*facts, counted(len(trace.captures), "capture"), phrases.failures(counts)])
         if stopped := trace.summary.get("stopped"):
-            yield f"Stopped: {stopped}"
+            yield f"It stopped because {phrases.ending(stopped)}."
+        if cycle := trace.summary.get("cycle"):
+            yield from cycle_in_words(cycle)
         yield from phrases.cycle(trace.summary)
         if trace.index.numbers("supersteps", "capped").any():
             yield "The cap on captures was reached. Failures past it are counted, but not kept."

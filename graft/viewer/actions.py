@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import ast
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,27 +20,30 @@ from graft.viewer.rendering import render
 from graft.viewer.sketch import Sketch, graph_of, premade
 from graft.viewer.state import State
 
-TIMEOUT_SECONDS = 120
+Answer = dict[str, Any]  # `html` to show, with a file's `name` and `text`; or an `error`
+
+TIMEOUT_SECONDS = 300
 _LINES_SHOWN = 400
 
 
-def perform(
-    action: str, trace: Path | None, state: State, request: Mapping[str, Any]
-) -> dict[str, Any]:
-    """For a file: its `name` and `text`, and the `html` that shows it."""
+def perform(action: str, trace: Path | None, state: State, request: Mapping[str, Any]) -> Answer:
     if action == "premade":
         return {"graph": premade(request["name"])}
     if action == "adjacency":
-        made = _adjacency_list(request["graph"])
-    else:
-        chosen = {"trace": trace and str(trace), "state": state.to_json()}
-        made = _in_child({**request, **chosen, "action": action})
-    shown = "".join(made["text"].splitlines(keepends=True)[:_LINES_SHOWN])
-    html = render("result", **({"remarks": [], "ran": [], "shown": shown} | made))
-    return {"name": made["name"], "text": made["text"], "html": html}
+        return _adjacency_list(request["graph"])
+    chosen = {"trace": trace and str(trace), "state": state.to_json()}
+    return _in_child({**request, **chosen, "action": action})
 
 
-def _adjacency_list(sketch: Sketch) -> dict[str, Any]:
+def file_answer(name: str, text: str, **more: Any) -> Answer:
+    """`more` may give a sentence `about` the file, `remarks`, and the `functions` that ran."""
+    shown = "".join(text.splitlines(keepends=True)[:_LINES_SHOWN])
+    context = {"about": "", "remarks": [], "functions": [], **more}
+    html = render("result", name=name, text=text, shown=shown, **context)
+    return {"name": name, "text": text, "html": html}
+
+
+def _adjacency_list(sketch: Sketch) -> Answer:
     graph, remarks = graph_of(sketch, _literal), []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "graph.adj")
@@ -49,7 +53,7 @@ def _adjacency_list(sketch: Sketch) -> dict[str, Any]:
             path = path.with_suffix(".jsonl")
             write_graph(graph, path)
             remarks.append("A plain adjacency list cannot hold these ids or values, so it is JSON.")
-        return {"name": path.name, "text": path.read_text(encoding="utf-8"), "remarks": remarks}
+        return file_answer(path.name, path.read_text(encoding="utf-8"), remarks=remarks)
 
 
 def _literal(text: str, owner: str) -> Any:
@@ -62,7 +66,7 @@ def _literal(text: str, owner: str) -> Any:
         ) from None
 
 
-def _in_child(request: Mapping[str, Any]) -> dict[str, Any]:
+def _in_child(request: Mapping[str, Any]) -> Answer:
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder, "answer.json")
         try:
@@ -71,6 +75,8 @@ def _in_child(request: Mapping[str, Any]) -> dict[str, Any]:
                 input=json.dumps(request).encode(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
+                # As the command line sets it, so that sets of strings come in the run's order.
+                env={"PYTHONHASHSEED": "0", **os.environ},
                 timeout=TIMEOUT_SECONDS,
             )
         except subprocess.TimeoutExpired:
@@ -80,7 +86,4 @@ def _in_child(request: Mapping[str, Any]) -> dict[str, Any]:
         if not answer.exists():
             printed = child.stderr.decode(errors="replace")[-4000:]
             raise GraftError(f"The program's process {describe_exit(child.returncode)}.\n{printed}")
-        made: dict[str, Any] = json.loads(answer.read_bytes())
-    if "error" in made:
-        raise GraftError(made["error"])
-    return made
+        return dict(json.loads(answer.read_bytes()))

@@ -22,7 +22,7 @@ from graft.viewer.state import vertex_key
 Element = dict[str, Any]
 
 _VERTICES = 64  # Up to this many captured vertices are all in view.
-_SAMPLE = 36  # Of more, about this many are, beside the selected one and its neighbours.
+_SAMPLE = 24  # Of more, about this many are, beside the chosen ones and their neighbours.
 _NEIGHBORS = 8  # that one vertex brings into view; the others fold into a count
 _SMALL_NODES = 80  # about; the vertices in view share them
 _EDGES_READ = 48
@@ -71,8 +71,8 @@ def _choose(trace: Trace, captures: Captures, superstep: int) -> dict[VertexId, 
     ids = trace.index.captures.ids
     shown: dict[VertexId, Excerpt] = {}
     _bring(trace, shown, ids[captures.rows[first]].tolist(), superstep)
-    for _ in range(2):
-        _bring(trace, shown, _around(shown), superstep, _SAMPLE)
+    _bring(trace, shown, _around(shown), superstep, _VERTICES if len(seeds[1]) else _SAMPLE)
+    _bring(trace, shown, _around(shown), superstep, _SAMPLE)
     _bring(trace, shown, ids[captures.rows[:_SAMPLE]].tolist(), superstep, _SAMPLE // 2)
     return shown
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import os
+import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,6 +17,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
 from graft.plugins.captures import Raised, Violation
+from graft.plugins.cycle_phrases import cycle_in_words
 from graft.plugins.encoding import describe, encode, fields_of, same
 from graft.plugins.encoding.tags import untag
 from graft.plugins.trace import phrases
@@ -87,11 +89,14 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(go=_go, phrases=phrases, same=same, by_cause=_by_cause)
+    environment.globals.update(
+        go=_go, phrases=phrases, same=same, by_cause=_by_cause, cycle_in_words=cycle_in_words
+    )
     environment.filters.update(
         basename=os.path.basename,
         brief=brief,
         counted=counted,
+        dedent=textwrap.dedent,
         describe=describe,
         fielded=fielded,
         highlighted=highlighted,

@@ -9,6 +9,7 @@ import networkx as nx
 
 from graft.runtime.errors import GraftError
 from graft.runtime.graphs.graph import Graph
+from graft.viewer.placing import Places
 from graft.viewer.state import key_vertex
 
 Sketch = Mapping[str, Any]
@@ -31,15 +32,15 @@ def premade(name: str) -> Sketch:
     if name not in PREMADE:
         raise GraftError(f"There is no premade graph named {name}.")
     graph = nx.convert_node_labels_to_integers(PREMADE[name]())
-    flat = graph.to_undirected()
-    layout = nx.kamada_kawai_layout if nx.is_connected(flat) else nx.circular_layout
-    places = layout(flat, scale=75 * len(graph) ** 0.5)
+    graph = nx.relabel_nodes(graph, str)
+    places = Places().of(dict.fromkeys(graph, (48, 44)), graph.edges, roomy=True)
     return {
         "vertices": [
-            {"id": str(vertex), "value": "", "position": {"x": round(x), "y": round(y)}}
-            for vertex, (x, y) in places.items()
+            {"id": vertex, "value": "", "position": {"x": round(x), "y": round(y)}}
+            for vertex in graph
+            for x, y in [places[vertex]]
         ],
-        "edges": [{"source": str(a), "target": str(b), "value": ""} for a, b in graph.edges],
+        "edges": [{"source": a, "target": b, "value": ""} for a, b in graph.edges],
         "undirected": not graph.is_directed(),
     }
 

@@ -45,6 +45,7 @@ const graft = {
 
   graft.go = (change) => {
     const before = graft.state;
+    byId("dialog").close();
     const state = "run" in change ? { view: before.view } : { ...before };
     // Picking a row of a list that spans the run leaves that list as it is.
     const sameList = before.scope === "run" ? ["superstep"] : [];

@@ -5,7 +5,7 @@
   const MONO = "ui-monospace, Menlo, Consolas, DejaVu Sans Mono, monospace";
   const MARGIN = 52;
   const LEGIBLE_ZOOM = 0.7;
-  const TINTS = ["#dbe4ff", "#d3f2df", "#ffe3d1", "#f1dcfb", "#cdeff5", "#fbf3b5", "#fddbe7", "#e4e0d3"];
+  const TINTS = ["#dbe4ff", "#d3f2df", "#ffecc7", "#f1dcfb", "#cdeff5", "#fbf3b5", "#e2f2bd", "#e4e0d3"];
   const arrows = (colour) => ({
     "line-color": colour,
     "target-arrow-color": colour,

@@ -24,11 +24,11 @@
     byId("dialog-body").replaceChildren(paragraph);
   }
 
-  graft.makeFile = async (title, action, request) => {
+  graft.perform = async (title, action, request) => {
     const own = ++latest;
     byId("dialog-title").textContent = title;
     byId("copy").textContent = "Copy";
-    byId("copy").disabled = byId("download").disabled = true;
+    byId("copy").hidden = byId("download").hidden = true;
     say("Working…", "waiting");
     byId("dialog").showModal();
     const answer = await graft.ask(action, request);
@@ -36,16 +36,20 @@
     if (answer.error) return say(answer.error, "refusal");
     file = answer;
     byId("dialog-body").innerHTML = answer.html; // The server's templates have escaped all text.
-    byId("copy").disabled = byId("download").disabled = false;
+    byId("copy").hidden = byId("download").hidden = !answer.name;
     byId("download").focus();
   };
 
+  const forVertex = (action, opening) => () => {
+    const { vertex, superstep } = graft.state;
+    if (vertex) graft.perform(`${opening} ${vertex} in superstep ${superstep}`, action);
+  };
+
   Object.assign(graft.commands, {
-    reproduceVertex() {
-      const { vertex, superstep } = graft.state;
-      if (vertex) graft.makeFile(`Vertex ${vertex} in superstep ${superstep}`, "vertex");
-    },
-    reproduceMaster: () => graft.makeFile(`The master in superstep ${graft.state.superstep}`, "master"),
+    reproduceVertex: forVertex("vertex", "Vertex"),
+    replayVertex: forVertex("replay", "Replay of vertex"),
+    why: forVertex("why", "The causes of the value of vertex"),
+    reproduceMaster: () => graft.perform(`The master in superstep ${graft.state.superstep}`, "master"),
     close: () => byId("dialog").close(),
     async copy(button) {
       await navigator.clipboard.writeText(file.text);

@@ -115,9 +115,9 @@
         byId(tab.dataset.form).hidden = tab !== chosen;
       }
     },
-    adjacencyList: () => graft.makeFile("The graph as an adjacency list", "adjacency", request()),
-    endToEndTest: () => graft.makeFile("An end-to-end test", "end-to-end", request()),
-    unitTest: (_, posed) => graft.makeFile("A unit test of one vertex", "unit", { ...request(), posed }),
+    adjacencyList: () => graft.perform("The graph as an adjacency list", "adjacency", request()),
+    endToEndTest: () => graft.perform("An end-to-end test", "end-to-end", request()),
+    unitTest: (_, posed) => graft.perform("A unit test of one vertex", "unit", { ...request(), posed }),
     poseSelected({ form }) {
       for (const [name, text] of Object.entries(graft.screen.posed ?? {})) form.elements[name].value = text;
     },
@@ -127,8 +127,10 @@
     const name = target.value;
     target.value = "";
     target.blur();
+    document.body.setAttribute("aria-busy", "true");
     const answer = await graft.ask("premade", { name });
     replace(answer.graph ?? graph, answer.error);
+    document.body.setAttribute("aria-busy", "false");
   });
   byId("undirected").addEventListener("change", ({ target }) => {
     graph.undirected = target.checked;

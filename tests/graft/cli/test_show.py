@@ -104,3 +104,13 @@ def test_runs_lists_a_damaged_run_too(folder):
     assert whole.startswith(folder.name)
     assert whole.endswith("finished    2 supersteps, 3 captures, 500 message violations")
     assert json.loads(printed(runs, "--json").splitlines()[1])["trace"] == str(folder)
+
+
+def test_replay_serves_a_vertex_that_was_never_captured(project):
+    project.write("graph.txt", "0 1\n1 2\n")
+    project.graft("run", "graft.examples.bfs", "graph.txt")
+    selection = "show", "--vertex", 2, "--superstep", 2
+    assert "--replay" in project.graft(*selection, status=2).stderr
+    text = project.graft(*selection, "--replay").stdout
+    assert "value after  2\n" in text
+    assert any(line.startswith(">") and "set_value" in line for line in text.splitlines())

@@ -1,0 +1,3 @@
+def compute(vertex):
+    send(1)
+    broadcast(2)
