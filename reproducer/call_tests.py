@@ -65,7 +65,10 @@ class CallTests:
         name = "_".join(filter(None, ["test_vertex", label, f"superstep_{capture.superstep}"]))
         test = CallTest(self._module.names.fresh(name), about, self._vertex_call(capture))
         own = [each for each in capture.violations if each.kind in ("message", "value")]
-        assertable = {each.check: each for each in own if self._constraints[each.check]}
+        assertable: dict[int, Violation] = {}
+        for each in own:
+            if self._constraints[each.check]:
+                assertable.setdefault(each.check, each)
         raised = capture.exception
         if raised and raised.during in ENTRY_POINTS:
             test.red, said = True, f"{_raising(raised)} This test fails while it does."
