@@ -49,6 +49,7 @@ def run(
     trace: Folder | None = None,
     cluster: Any = None,
     plugins: Sequence[object] = (),
+    timeout: float | None = None,
 ) -> Result:
     """Run a vertex program on a graph.
 
@@ -68,7 +69,7 @@ def run(
     config = None
     if debug is not None or trace is not None or plugins:
         config = as_config(DebugConfig if debug is None else debug)
-    settings = Settings(workers, engine, max_supersteps, seed)
+    settings = Settings(workers, engine, max_supersteps, seed, timeout=timeout)
     result = Launch(instance, graph, config, settings, plugins).run(trace)
     if debug is None:
         result.raise_exception()

@@ -123,7 +123,10 @@ class Result:
         """Raise the program's first exception, if it had one."""
         if self._execution.loop.failure:
             failure, where = self._execution.loop.failure
-            raise failure.exception(where)
+            error = failure.exception(where)
+            if isinstance(error, SystemExit):  # which would end the caller without a word
+                raise RuntimeError(f"The program called sys.exit({error.code!r}).") from error
+            raise error
 
     def __repr__(self) -> str:
         from graft.instrument.summary import summary

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from graft.runtime.bsp.partition import Partition, Report
 from graft.runtime.bsp.python_engine import PythonExecutor
 from graft.runtime.bsp.starting import blank_state
 from graft.runtime.bsp.state import State
+from graft.runtime.bsp.timeouts import calls_limited
 from graft.runtime.errors import GraftError
 from graft.runtime.events import MasterCall, Observer
 from graft.runtime.graphs.graph import Graph
@@ -44,10 +46,13 @@ class Settings:
     seed: int = 0
     progress: Progress = silent
     notify: Callable[[str], None] = to_standard_error
+    timeout: float | None = None  # in seconds, for one call of the user's code
 
     def __post_init__(self) -> None:
         if self.engine not in ENGINES:
             raise GraftError(f"There is no engine {self.engine!r}. Choose {', '.join(ENGINES)}.")
+        if self.timeout is not None and not 0 < self.timeout < math.inf:
+            raise GraftError(f"timeout must be a positive number of seconds, not {self.timeout}.")
         for name, least in (("workers", 1), ("max_supersteps", 0)):
             if (number := getattr(self, name)) is not None and number < least:
                 raise GraftError(f"{name} must be at least {least}, not {number}.")
@@ -98,6 +103,8 @@ class Execution:
             stack.enter_context(closing(self.executor))
             if self._plan is not None:
                 stack.enter_context(instrumented(type(self.definition.program)))
+            package = type(self.definition.program).__module__.partition(".")[0]
+            stack.enter_context(calls_limited(self._settings.timeout, package))
             return self.loop.run()
 
     def _executor(self, graph: Graph) -> Executor:
@@ -116,7 +123,9 @@ class Execution:
                     raise
                 settings.notify(f"Running on the Python engine. {obstacle}")
         setting = nullcontext if plan is None else instrumented
-        return PythonExecutor(self.definition, plan, settings.workers, setting, settings.progress)
+        return PythonExecutor(
+            self.definition, plan, settings.workers, setting, settings.progress, settings.timeout
+        )
 
     def _show_progress(self, report: Report, master: MasterCall | None) -> None:
         superstep = self.state.control.superstep

@@ -17,6 +17,8 @@ from typing import Any
 import cloudpickle
 
 from graft.runtime.errors import WorkerDied
+from graft.runtime.lifetimes import end_with_writer
+from graft.runtime.pulse import KILL
 
 _GRACE_SECONDS = 2
 
@@ -29,6 +31,11 @@ def describe_exit(code: int | None) -> str:
     if code is not None and code < 0:
         return f"was killed by {signal.Signals(-code).name}"
     return f"exited with status {code}"
+
+
+def describe_death(who: str, code: int | None, place: str = "") -> str:
+    hint = " If nobody killed it, the system ran out of memory." * (code == -KILL)
+    return f"{who} {describe_exit(code)}{place}.{hint}"
 
 
 class Worker:
@@ -71,7 +78,7 @@ class Worker:
 
     def _died(self) -> WorkerDied:
         self.process.join(_GRACE_SECONDS)
-        return WorkerDied(f"A worker process {describe_exit(self.process.exitcode)}.")
+        return WorkerDied(describe_death("A worker process", self.process.exitcode))
 
 
 class _Parcel:
@@ -98,6 +105,9 @@ def end_with_parent() -> None:
     """Make this child of `multiprocessing` end as soon as its parent has."""
     parent = multiprocessing.parent_process()
     assert parent is not None
+    if os.name == "posix":
+        end_with_writer(parent.sentinel)
+        return
 
     def watch() -> None:
         parent.join()
@@ -108,6 +118,7 @@ def end_with_parent() -> None:
 
 def _serve(parcel: _Parcel, connection: Connection[Any, Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # and not a handler that came with a fork
     end_with_parent()
     handler = None
     with contextlib.suppress(EOFError, ConnectionError):

@@ -107,7 +107,9 @@ class RunOptions:
     def settings(self, progress: Progress) -> Settings:
         from graft.instrument.wiring import Settings
 
-        return Settings(self.workers, self.engine, self.max_supersteps, self.seed, progress, say)
+        return Settings(
+            self.workers, self.engine, self.max_supersteps, self.seed, progress, say, self.timeout
+        )
 
     def read_graph(self, inputs: list[str], progress: Progress) -> Graph:
         from graft.runtime.graphs.reading import read_graph

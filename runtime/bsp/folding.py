@@ -76,7 +76,9 @@ def fold_groups(
     try:
         for start, stop in pairwise(offsets.tolist()):
             folded.append(fold(values[start:stop]))
-    except Exception as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         raise VertexFailed(int(slots[len(folded)]), Failure.of(error, during)) from None
     return folded
 

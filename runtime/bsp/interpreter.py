@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from graft.runtime.arrays import Array
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.edges import EdgeStore
 from graft.runtime.bsp.effects import Effects, Globals
+from graft.runtime.bsp.lost import CallLost
 from graft.runtime.bsp.notebook import Notebook
 from graft.runtime.bsp.packing import pack, roll_back
 from graft.runtime.bsp.slots import Slots
 from graft.runtime.bsp.state import State
+from graft.runtime.bsp.timeouts import Timeout
 from graft.runtime.bsp.vertex import Buffers, EdgeSource, Vertex
 from graft.runtime.bsp.watched import WatchedVertex
 from graft.runtime.events import Answer
 from graft.runtime.failures import Failure
 from graft.runtime.layouts import Layout
+from graft.runtime.pulse import MAIN, OURS, PART, POSITION, Pulse
 from graft.runtime.watch import WatchPlan
 
 
@@ -58,13 +61,19 @@ class Interpreter:
         source = _edge_source(slots, edges, layouts.edge)
         vertex = self._vertex(shared, source, buffers, notebook)
         messages = layouts.message.unpack(batch.messages)
+        ids = slots.ids[batch.slots].tolist()
+        if Pulse.own:
+            Pulse.own.leave_note((shared.superstep, batch.first, ids))
+        numbers = range(batch.first, batch.first + len(ids))
         calls = zip(
-            count(batch.first),
+            numbers,
+            numbers,
             batch.slots.tolist(),
-            slots.ids[batch.slots].tolist(),
+            ids,
             edges.degrees[batch.slots].tolist(),
             layouts.value.unpack(batch.values),
             [messages[a:b] for a, b in pairwise((batch.offsets - batch.offsets[0]).tolist())],
+            strict=False,
         )
         done = _Done([], [], [0])
         attempts: dict[int, Effects] = {}
@@ -72,6 +81,8 @@ class Interpreter:
             while (error := self._call_each(vertex, calls, done)) is not None:
                 self.on_error(error)
                 call, row = vertex._call, vertex._call - batch.first
+                if isinstance(error, Timeout):
+                    raise CallLost(call, Failure.of(error, "compute"))
                 notebook.fail(call, Failure.of(error, "compute"))
                 before = layouts.value.unpack(batch.values[row : row + 1])[0]
                 tried = roll_back(buffers, call, done.sent[-1])
@@ -104,8 +115,11 @@ class Interpreter:
         values, halted, sent = done
         targets = vertex._targets
         checked = vertex if isinstance(vertex, WatchedVertex) and vertex._value_checks else None
+        cells: Any = Pulse.own.cells if Pulse.own else [0] * (POSITION + 1)
         try:
+            cells[PART] = MAIN
             for (
+                cells[POSITION],
                 vertex._call,
                 vertex._slot,
                 vertex.id,
@@ -129,6 +143,8 @@ class Interpreter:
             if isinstance(vertex, WatchedVertex):
                 vertex._site = None
             return error
+        finally:
+            cells[PART] = OURS
         return None
 
 

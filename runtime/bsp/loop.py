@@ -90,7 +90,9 @@ class Loop:
                 start = copied(shown[name] if aggregator.persistent else aggregator.initial)
                 blocks = report.aggregates.get(name, ())
                 folded[name] = reduce(plain(aggregator.reduce), blocks, start)
-        except Exception as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             master = master or MasterCall(shown, {}, {}, {}, False, Notes())
             master.notes.failure = Failure.of(error, "aggregator")
         else:

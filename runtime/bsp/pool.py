@@ -6,8 +6,9 @@ once, vertex values and messages with each batch.
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 from multiprocessing.connection import wait
 from types import SimpleNamespace
@@ -15,27 +16,41 @@ from typing import Any, cast
 
 import numpy as np
 
+from graft.runtime import losses
 from graft.runtime.arrays import Array, grown
 from graft.runtime.bsp.edges import EdgeStore
 from graft.runtime.bsp.effects import Effects, Globals
 from graft.runtime.bsp.interpreter import Batch, Interpreter
+from graft.runtime.bsp.lost import CallLost
 from graft.runtime.bsp.sharing import Handle, shared_array
 from graft.runtime.bsp.slots import Slots
 from graft.runtime.bsp.state import State
+from graft.runtime.errors import WorkerDied
 from graft.runtime.processes import Worker
+from graft.runtime.pulse import KILL, MAIN, PART, POLL_SECONDS, POSITION, CallClock, Pulse
+from graft.runtime.scratch import scratch_folder
 
 # Entered once in each worker, with the program's class: how `instrument` rewrites it there.
 Setting = Callable[[type], AbstractContextManager[Any]]
 
 
 class Pool:
-    def __init__(self, interpreter: Interpreter, size: int, setting: Setting) -> None:
-        self._workers: list[Worker] = []
+    def __init__(
+        self, interpreter: Interpreter, size: int, setting: Setting, timeout: float | None = None
+    ) -> None:
+        self._pulses: dict[Worker, Pulse] = {}
         self._shared: dict[str, Array] = {}
         self._ids_sent = 0
         self._edges_sent = (0, 0)  # generation, count
-        for _ in range(size):
-            self._workers.append(Worker(partial(_Server, interpreter, setting)))
+        self._timeout = timeout
+        with ExitStack() as held:
+            self._scratch = held.enter_context(scratch_folder())
+            for number in range(size):
+                pulse = Pulse(str(self._scratch / f"pulse-{number}"))
+                worker = Worker(partial(_Server, interpreter, setting, pulse.path))
+                self._pulses[held.enter_context(closing(worker))] = pulse
+            self._held = held.pop_all()
+        self._workers = list(self._pulses)
 
     def run(
         self, state: State, shared: Globals, ranges: Iterator[tuple[int, int]]
@@ -44,17 +59,32 @@ class Pool:
         self._publish(state)
         self._tell_all("begin", shared)
         busy = {w.connection: w for w in self._workers if self._assign(w, state, ranges)}
+        clocks = {worker: CallClock() for worker in self._workers}
         while busy:
-            for connection in wait(list(busy)):
+            for connection in wait(list(busy), self._timeout and POLL_SECONDS):
                 worker = busy[cast(Any, connection)]
-                effects: Effects = worker.receive()
+                effects = self._answer(worker)
                 if not self._assign(worker, state, ranges):
                     del busy[worker.connection]
                 yield effects
+            for worker in busy.values() if self._timeout else ():
+                pulse = self._pulses[worker]
+                if clocks[worker].kill_if_hung(pulse, self._timeout):
+                    failure = losses.hang(pulse.stack(), self._timeout, "compute")
+                    raise CallLost(pulse.cells[POSITION], failure)
 
     def close(self) -> None:
-        for worker in self._workers:
-            worker.close()
+        self._held.close()
+
+    def _answer(self, worker: Worker) -> Effects:
+        try:
+            return cast(Effects, worker.receive())
+        except WorkerDied:
+            pulse, code = self._pulses[worker], worker.process.exitcode
+            if pulse.cells[PART] != MAIN or code in (-KILL, -signal.SIGTERM):  # from outside
+                raise
+            failure = losses.crash(pulse.stack(), code, "compute")
+            raise CallLost(pulse.cells[POSITION], failure) from None
 
     def _assign(self, worker: Worker, state: State, ranges: Iterator[tuple[int, int]]) -> bool:
         calls = next(ranges, None)
@@ -87,7 +117,6 @@ class Pool:
 
     def _publish_ids(self, slots: Slots) -> None:
         if not self._ids_sent:
-            self._tell_all("ping")  # so that no file waits, visible, for a worker to start
             if slots.loaded.dtype == object:
                 self._tell_all("keep", "ids", slots.loaded)
             else:
@@ -116,14 +145,16 @@ class Pool:
         return self._shared[name]
 
     def _allocate(self, name: str, dtype: np.dtype[Any], length: int) -> Array:
-        self._shared[name] = shared_array(dtype, length, partial(self._tell_all, "attach", name))
+        announce = partial(self._tell_all, "attach", name)
+        self._shared[name] = shared_array(dtype, length, self._scratch, announce)
         return self._shared[name]
 
 
 class _Server:
     """The worker's side. A request is the name of a method, and its arguments."""
 
-    def __init__(self, interpreter: Interpreter, setting: Setting) -> None:
+    def __init__(self, interpreter: Interpreter, setting: Setting, pulse: str) -> None:
+        Pulse(pulse).begin()
         self._interpreter = interpreter
         self._arrays: dict[str, Array] = {"edge_values": np.zeros(0, object)}
         self._held = ExitStack()
@@ -131,9 +162,6 @@ class _Server:
 
     def __call__(self, request: tuple[Any, ...]) -> Any:
         return getattr(self, request[0])(*request[1:])
-
-    def ping(self) -> None:
-        pass
 
     def keep(self, name: str, array: Array) -> None:
         self._arrays[name] = array

@@ -36,6 +36,7 @@ class PythonExecutor:
         workers: int | None = None,
         setting: Setting = nullcontext,
         progress: Progress = silent,
+        timeout: float | None = None,
     ) -> None:
         self._definition = definition
         self._interpreter = Interpreter(definition, plan)
@@ -43,6 +44,7 @@ class PythonExecutor:
         self._size = workers or available_cores()
         self._setting = setting
         self._progress = progress
+        self._timeout = timeout
         self._pool: Pool | None = None
 
     def initial_values(self, state: State, loaded: Mapping[Any, Any]) -> Array:
@@ -51,7 +53,8 @@ class PythonExecutor:
     def compute(self, state: State, shared: Globals) -> list[Effects]:
         count = len(state.task.active)
         if self._wants_pool(state):
-            self._pool = self._pool or Pool(self._interpreter, self._size, self._setting)
+            if self._pool is None:
+                self._pool = Pool(self._interpreter, self._size, self._setting, self._timeout)
             finished = self._pool.run(state, shared, _ranges(count, self._size))
         else:
             finished = (self._interpreter.run(state, shared, *each) for each in _ranges(count, 1))
@@ -70,6 +73,8 @@ class PythonExecutor:
             self._pool.close()
 
     def _wants_pool(self, state: State) -> bool:
+        if self._timeout:  # Only a call in another process can be ended wherever it is.
+            return True
         large_graph = state.num_vertices + state.edges.count >= _POOLED_GRAPH
         busy = len(state.task.active) + len(state.task.messages) >= _POOLED_SUPERSTEP
         return self._size > 1 and (self._asked_for_pool or (large_graph and busy))

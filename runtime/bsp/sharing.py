@@ -1,24 +1,24 @@
 """Arrays in memory that worker processes share.
 
-Each is a mapped file that is unlinked as soon as the workers have opened it. So the memory goes
-with the last process that uses it, however that ends.
+On Linux each is a file with no name, which the size of /dev/shm does not limit. Elsewhere it is a
+temporary file that is unlinked as soon as the workers have opened it. So the memory goes with the
+last process that uses it, however that ends.
 """
 
 from __future__ import annotations
 
 import mmap
 import os
-import shutil
 import tempfile
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from graft.runtime.arrays import Array
 from graft.runtime.errors import GraftError
-
-_MEMORY_FOLDER = "/dev/shm"
 
 
 class Handle(NamedTuple):
@@ -34,21 +34,32 @@ class Handle(NamedTuple):
             os.close(descriptor)
 
 
-def shared_array(dtype: np.dtype[Any], length: int, announce: Callable[[Handle], None]) -> Array:
+def shared_array(
+    dtype: np.dtype[Any], length: int, scratch: Path, announce: Callable[[Handle], None]
+) -> Array:
     """A zeroed array. `announce` must return only when the workers have opened the handle."""
     size = max(length * dtype.itemsize, 1)
-    roomy = os.path.isdir(_MEMORY_FOLDER) and shutil.disk_usage(_MEMORY_FOLDER).free > 2 * size
-    folder = _MEMORY_FOLDER if roomy else tempfile.gettempdir()
     try:
-        with tempfile.NamedTemporaryFile(prefix="graft-", dir=folder) as file:
+        with _backing(scratch) as (file, path):
             file.truncate(size)
-            handle = Handle(file.name, dtype, length)
-            announce(handle)
             if hasattr(os, "posix_fallocate"):  # or a lack of room would be a SIGBUS later
                 os.posix_fallocate(file.fileno(), 0, size)
+            handle = Handle(path, dtype, length)
+            announce(handle)
             return handle.open()
     except OSError as error:
         raise GraftError(
-            f"Cannot share {size:,} bytes with the workers in {folder}: {error.strerror}. "
-            "Make room there, or pass --workers 1."
+            f"Cannot share {size:,} bytes with the workers: {error.strerror}. "
+            "Free some memory, or pass --workers 1."
         ) from None
+
+
+@contextmanager
+def _backing(scratch: Path) -> Iterator[tuple[IO[bytes], str]]:
+    descriptors = f"/proc/{os.getpid()}/fd"
+    if hasattr(os, "memfd_create") and os.path.isdir(descriptors):
+        with open(os.memfd_create("graft"), "r+b") as nameless:
+            yield nameless, f"{descriptors}/{nameless.fileno()}"
+    else:
+        with tempfile.NamedTemporaryFile(dir=scratch) as named:
+            yield named, named.name

@@ -60,7 +60,9 @@ def initial_values(
             values.append(
                 layout.store(start(each, loaded.get(each)) if takes_loaded else start(each))
             )
-    except Exception as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         raise VertexFailed(int(slots[len(values)]), Failure.of(error, "initial_value")) from None
     return layout.pack(values)
 

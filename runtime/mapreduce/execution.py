@@ -33,12 +33,12 @@ from graft.runtime.mapreduce.inputs import (
 )
 from graft.runtime.mapreduce.pool import Lost, Pool
 from graft.runtime.mapreduce.protocols import kept_pair
-from graft.runtime.mapreduce.pulse import MAIN
 from graft.runtime.mapreduce.recorder import recorded_calls
-from graft.runtime.mapreduce.scratch import scratch_folder
 from graft.runtime.mapreduce.tasks import INIT_POSITION, Task, TaskResult
 from graft.runtime.mapreduce.watch import FATAL, Call, Signature
 from graft.runtime.progress import Progress, silent
+from graft.runtime.pulse import MAIN
+from graft.runtime.scratch import scratch_folder
 
 _Input = Piece | Sequence[str]
 

@@ -15,10 +15,10 @@ from typing import Any
 
 from graft.runtime.forking import Ended, in_fork, redirect_output
 from graft.runtime.mapreduce.plans import Plan, plan_of
-from graft.runtime.mapreduce.pulse import Pulse
 from graft.runtime.mapreduce.tasks import Settings, Task, TaskResult, TaskRun, with_combiner_passes
 from graft.runtime.mapreduce.watch import JobWatch
 from graft.runtime.processes import flush_output
+from graft.runtime.pulse import Pulse
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import os
-import signal
-import time
 from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -16,13 +12,9 @@ from graft.runtime import forking
 from graft.runtime.errors import WorkerDied
 from graft.runtime.forking import Ended
 from graft.runtime.mapreduce.hosting import Host, Recipe
-from graft.runtime.mapreduce.pulse import OURS, PART, PAUSED, PID, POSITION, STACK_SIGNAL, Pulse
 from graft.runtime.mapreduce.tasks import Task, TaskResult
 from graft.runtime.processes import Worker, available_cores, describe_exit
-
-_POLL_SECONDS = 0.05
-_STACK_SECONDS = 0.5
-_KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
+from graft.runtime.pulse import KILL, OURS, PART, PID, POLL_SECONDS, POSITION, CallClock, Pulse
 
 
 class Lost(NamedTuple):
@@ -48,34 +40,15 @@ class _Slot:
     def start(self, task: Task) -> None:
         self.pulse.reset()
         self.task, self._hung = task, False
-        self._call, self._spent, self._polled = (OURS, 0), 0.0, time.monotonic()
+        self._clock = CallClock()
         self.worker = self.worker or Worker(self._host)
         self.worker.send(task)
 
     def watch_clock(self) -> None:
-        cells, now = self.pulse.cells, time.monotonic()
-        call = cells[PART], cells[POSITION]
-        if call != self._call or call[0] == OURS:
-            self._call, self._spent = call, 0.0
-        elif not cells[PAUSED]:  # A long gap means that we were stopped, and the task with us.
-            self._spent += min(now - self._polled, 10 * _POLL_SECONDS)
-        self._polled = now
-        if self._timeout and self._spent >= self._timeout and not self._hung:
-            self._hung = True
-            if STACK_SIGNAL:
-                self._signal(STACK_SIGNAL)
-                while not self.pulse.stack() and time.monotonic() < now + _STACK_SECONDS:
-                    time.sleep(0.005)
-                time.sleep(0.005)  # for the outer frames
-            self.kill_task()
+        self._hung = self._hung or self._clock.kill_if_hung(self.pulse, self._timeout)
 
     def kill_task(self) -> None:
-        self._signal(_KILL)
-
-    def _signal(self, number: int) -> None:
-        if pid := self.pulse.cells[PID]:
-            with contextlib.suppress(OSError):
-                os.kill(pid, number)
+        self.pulse.signal(KILL)
 
     def answer(self) -> TaskResult | Lost:
         assert self.worker is not None
@@ -122,7 +95,7 @@ class Pool:
                 busy[slot.worker.connection] = slot
             if not busy:
                 return
-            for connection in wait(list(busy), _POLL_SECONDS):
+            for connection in wait(list(busy), POLL_SECONDS):
                 slot = busy.pop(connection)  # type: ignore[arg-type]
                 idle.append(slot)
                 answer = slot.answer()

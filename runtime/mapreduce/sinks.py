@@ -10,8 +10,8 @@ from collections import defaultdict
 from typing import Any
 
 from graft.runtime.mapreduce.protocols import Codec, Entry, WriteLine
-from graft.runtime.mapreduce.pulse import Pulse
 from graft.runtime.mapreduce.shuffle import write_run, writing
+from graft.runtime.pulse import Pulse
 
 SPILL_SIZE = 24 << 20
 _SAMPLE = 64  # One pair in so many is weighed.

@@ -14,7 +14,6 @@ from graft.runtime.mapreduce.inputs import SPLIT_SIZE, Piece
 from graft.runtime.mapreduce.job import Pairs
 from graft.runtime.mapreduce.plans import Plan, Stage
 from graft.runtime.mapreduce.protocols import Codec, SortedValues, keeping_pairs
-from graft.runtime.mapreduce.pulse import FINAL, INIT, MAIN, OURS, PART, POSITION, Pulse
 from graft.runtime.mapreduce.recorder import Recorder, placed
 from graft.runtime.mapreduce.shuffle import narrowed
 from graft.runtime.mapreduce.sinks import SPILL_SIZE, OutputSink, SequenceSink, ShuffleSink, Sink
@@ -30,6 +29,7 @@ from graft.runtime.mapreduce.sources import (
     ValueOrder,
 )
 from graft.runtime.mapreduce.watch import JobWatch, Signature
+from graft.runtime.pulse import FINAL, INIT, MAIN, OURS, PART, POSITION, Pulse
 
 # A pair's *origin* is the call that yielded it: the task's number, then the call's position.
 POSITION_BITS = 40
