@@ -46,9 +46,10 @@ def end_to_end_test(
     options = {"max_supersteps": Code(str(MAX_SUPERSTEPS))}
     if seed:
         options["seed"] = Code(str(seed))
+    size = counted(graph.num_vertices, "vertex", "vertices")
     text = module.render(
         "end_to_end.py.jinja",
-        f"{type(program).__name__} on a graph of {counted(graph.num_vertices, 'vertex', 'vertices')}.",
+        f"{type(program).__name__} on a graph of {size}.",
         said=said,
         graph=_graph_code(module, graph, graft),
         run=call(f"{graft}.run", made, Code("graph"), **options),

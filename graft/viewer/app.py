@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,6 @@ from graft.viewer.rendering import render
 from graft.viewer.sketch import PREMADE
 from graft.viewer.state import State
 
-_POLL_MILLISECONDS = 1000
-
 
 def build_app(library: Library) -> dash.Dash:
     app = dash.Dash(
@@ -36,26 +35,19 @@ def build_app(library: Library) -> dash.Dash:
     app.layout = _layout()
     reading = threading.Lock()  # Traces keep what they load, and requests come on many threads.
 
-    def show(given: dict[str, Any] | None, _: Any) -> Any:
+    def show(given: dict[str, Any] | None) -> Any:
         if given is None:
             return dash.no_update
         with reading:
             return screen_of(library, State.parse(given)) | {"serial": given.get("serial")}
 
-    def poll(_: Any, run: str | None, seen: str | None) -> Any:
-        stamp = library.stamp(run)
-        return dash.no_update if stamp == seen else stamp
-
-    app.callback(Output("screen", "data"), Input("state", "data"), Input("stamp", "data"))(show)
-    app.callback(
-        Output("stamp", "data"),
-        Input("clock", "n_intervals"),
-        dash.State("watched", "data"),
-        dash.State("stamp", "data"),
-        prevent_initial_call=True,
-    )(poll)
+    app.callback(Output("screen", "data"), Input("state", "data"))(show)
     paint = dash.ClientsideFunction("graft", "paint")
     app.clientside_callback(paint, Input("screen", "data"))  # type: ignore[no-untyped-call]
+
+    @app.server.get("/stamp")  # type: ignore[untyped-decorator]
+    def stamp() -> Any:
+        return {"stamp": library.stamp(flask.request.args.get("run"))}
 
     @app.server.post("/actions/<name>")  # type: ignore[untyped-decorator]
     def act(name: str) -> Any:
@@ -73,18 +65,23 @@ def build_app(library: Library) -> dash.Dash:
 
 def screen_of(library: Library, state: State) -> Screen:
     state.run = state.run or library.default()
+    stamp = library.stamp(state.run)  # Taken first, so that no later change is missed.
     screen: Screen = {"kind": "none", "panes": {}}
     try:
         if state.run is None:
             screen["panes"]["page"] = render("no_runs")
         else:
             screen = _run_screen(library, state)
-    except GraftError as error:
+    except Exception as error:  # Whatever a damaged trace holds, the other runs stay in reach.
+        text = str(error)
+        if not isinstance(error, GraftError):
+            traceback.print_exc()
+            text = f"Reading it raised {error!r}. The terminal has the traceback."
         screen["panes"]["page"] = render(
-            "explanation", title="This trace cannot be shown", text=error
+            "explanation", title="This trace cannot be shown", text=text
         )
     screen["panes"]["runs"] = render("runs", labels=library.labels(), current=state.run)
-    return screen | {"state": state.to_json()}
+    return screen | {"state": state.to_json(), "stamp": stamp}
 
 
 def _run_screen(library: Library, state: State) -> Screen:
@@ -125,8 +122,8 @@ def _layout() -> html.Div:
             html.Div(dash_cytoscape.Cytoscape(id="graph", **canvas), className="canvas on-graph"),
             html.Div(dash_cytoscape.Cytoscape(id="editor", **canvas), className="canvas on-build"),
             html.Div(_grid(), className="rows on-table"),
-            *(dcc.Store(id=name) for name in ("state", "screen", "stamp", "watched")),
-            dcc.Interval(id="clock", interval=_POLL_MILLISECONDS),
+            dcc.Store(id="state"),
+            dcc.Store(id="screen"),
         ]
     )
 

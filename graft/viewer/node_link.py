@@ -158,7 +158,7 @@ class _Drawing:
         failed = bool(excerpt.violations or capture.exception)
         changed = not same(capture.value_before, capture.value_after)
         lines = [
-            "! " * failed + id_text(capture.vertex, 18),
+            "! " * failed + id_text(capture.vertex, 22),
             ("→ " if changed else "= ") + brief(capture.value_after),
         ]
         dimmed = capture.halted or not capture.active

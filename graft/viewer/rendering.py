@@ -34,8 +34,10 @@ def _clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def id_text(vertex: VertexId, limit: int = 40) -> str:
-    return _clipped(printable(vertex_key(vertex)), limit)
+def id_text(vertex: VertexId, limit: int = 24) -> str:
+    """A long id loses its middle: ids often share a beginning, as addresses do."""
+    text, head = printable(vertex_key(vertex)), limit // 3
+    return text if len(text) <= limit else f"{text[:head]}…{text[head + 1 - limit :]}"
 
 
 def brief(value: Any, limit: int = 24, digits: int = 5) -> str:

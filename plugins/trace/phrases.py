@@ -126,9 +126,10 @@ def title(spec: Mapping[str, Any]) -> str:
 def started(manifest: Mapping[str, Any]) -> str:
     """In local time."""
     try:
-        return f"{datetime.datetime.fromisoformat(manifest['started']).astimezone():%Y-%m-%d %H:%M}"
+        local = datetime.datetime.fromisoformat(manifest["started"]).astimezone()
     except ValueError:
         return "?"
+    return f"{local:%Y-%m-%d %H:%M:%S}"
 
 
 def caveat(store: Store) -> str | None:

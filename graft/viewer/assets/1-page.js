@@ -22,6 +22,7 @@ const graft = {
 (() => {
   const { byId, commands } = graft;
   const PLAY_MILLISECONDS = 600;
+  const POLL_MILLISECONDS = 1000;
   const VIEWS = ["graph", "table", "failures", "build"];
   const token = new URLSearchParams(location.search).get("token");
   const painted = {};
@@ -144,13 +145,26 @@ const graft = {
     graft.screen = screen;
     graft.state = screen.state;
     history.replaceState(null, "", address());
-    graft.setProps("watched", { data: screen.state.run ?? null });
     paintControls(screen);
     for (const [id, html] of Object.entries(screen.panes)) paintPane(id, html);
     await Promise.all(graft.painters.map((painter) => painter(screen)));
     if (playing) setPlaying(screen.state.superstep < screen.last);
     if (screen.serial === serial) document.body.setAttribute("aria-busy", "false");
   }
+
+  // A run in progress fills in as it goes.
+  async function poll() {
+    try {
+      const response = await fetch(`/stamp?${new URLSearchParams({ run: graft.state.run ?? "" })}`);
+      const { stamp } = await response.json();
+      if (stamp !== graft.screen.stamp && document.body.getAttribute("aria-busy") === "false") request();
+      setTimeout(poll, POLL_MILLISECONDS);
+    } catch {
+      const textContent = "The viewer has stopped. Run graft ui again, and open the address that it prints.";
+      Object.assign(byId("caveat"), { hidden: false, textContent });
+    }
+  }
+  setTimeout(poll, POLL_MILLISECONDS);
 
   window.dash_clientside = {
     ...window.dash_clientside,

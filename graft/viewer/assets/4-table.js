@@ -20,6 +20,7 @@
     });
 
   let shown = "";
+  let widest = 9; // characters of an id
   graft.painters.push(async ({ rows, valueFields, state }) => {
     if (!rows) return;
     const api = await grid;
@@ -28,6 +29,8 @@
     if (rows.length) {
       api.getColumnDef("value").headerName = valueFields.length ? `Value: ${valueFields.join(", ")}` : "Value";
       api.refreshHeader();
+      const longest = Math.max(...rows.map(({ vertex }) => vertex.length));
+      if (longest > widest) api.setColumnWidths([{ key: "vertex", newWidth: 28 + 7.3 * (widest = longest) }]);
     }
     if (text === shown) return api.redrawRows();
     shown = text;

@@ -76,6 +76,7 @@ def test_a_job_shows_its_failing_record_and_a_minimization_its_rounds(project, v
     project.write("numbers.txt", "1\n" * 70 + "<i>seven</i>\n" + "2\n" * 30)
     project.graft("run", "job.py", "numbers.txt", status=1)
     user = visit()
+    assert not user.page.get_by_label("Next superstep").is_visible()
     for part in ("ValueError", "numbers.txt, line 71", "'<i>seven</i>'", "yield int(line), 1"):
         assert part in user.text("#page")
 

@@ -1,0 +1,125 @@
+"""The trace of a run on a cluster. It is an ordinary trace, whose large parts the workers write.
+
+A superstep with few captures comes to the client and goes to the journal, as on one machine: a
+Parquet file for each worker and superstep would cost more than the superstep.
+"""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from graft.plugins.trace.folders import MANIFEST
+from graft.plugins.trace.journal import Batch
+from graft.plugins.trace.manifest import Manifest
+from graft.plugins.trace.parts import tabulate, write_part
+from graft.plugins.trace.schema import TABLES
+from graft.plugins.trace.writer import TraceWriter
+from graft.runtime.cluster.connecting import setting
+from graft.runtime.cluster.station import Seat
+from graft.runtime.cluster.transport import ClusterTransport, HeldCalls
+from graft.runtime.errors import GraftError
+from graft.runtime.events import Events, Site
+from graft.runtime.places import Place
+
+
+class _Tray(list[Batch]):
+    def add(self, batch: Batch, size: int = 0) -> None:
+        self.append(batch)
+
+
+class ClusterTraceWriter(TraceWriter):
+    def enlist(self, transport: ClusterTransport) -> None:
+        """Let the workers write parts, if they see the trace's folder."""
+        self._transport = transport
+        if self.path is None:
+            return
+        self._place = self._store.url or str(self.path.absolute())
+        own = json.loads((self.path / MANIFEST).read_bytes())["id"]
+        if all(transport.call(_sees, self._place, own)):
+            transport.most_bytes = setting("part-bytes")
+        else:
+            transport.crew.notify(
+                f"The workers do not see {self._place}, so all captures pass through this machine. "
+                "For a large trace, give --trace a shared folder or a URL."
+            )
+
+    def __call__(self, events: Events) -> None:
+        held = events.calls
+        if not isinstance(held, HeldCalls):
+            super().__call__(events)
+            return
+        rows = dict(self._batch(replace(events, calls=None)).rows)
+        summary = dict(zip(TABLES["supersteps"], rows["supersteps"][0], strict=True))
+        summary |= {"captures": int(held.ran.sum()), "rows": sum(held.rows)}
+        rows["supersteps"] = [tuple(summary.values())]
+        known = self._site_numbers
+        new = [site for site in held.sites if site not in known]
+        rows["sites"] = [(known.setdefault(site, len(known)), *site) for site in new]
+        first_rows = list(accumulate(held.rows, initial=self._rows))
+
+        def write(manifest: Manifest) -> list[Any]:
+            numbers = list(accumulate(map(bool, held.rows), initial=len(manifest["parts"])))
+            form = {key: manifest[key] for key in ("shapes", "tables")}
+            where = self._place, numbers, first_rows, known
+            return list(filter(None, self._transport.call(_write, form, events.superstep, *where)))
+
+        self._store.add_parts(write, Batch(rows))
+        self._rows = first_rows[-1]
+
+    def _batch(self, events: Events) -> Batch:
+        """What would be stored for `events`."""
+        with self._diverted() as tray:
+            super().__call__(events)
+        return tray[0]
+
+    @contextmanager
+    def _diverted(self) -> Iterator[_Tray]:
+        store, tray = self._store, _Tray()
+        self._store = tray  # type: ignore[assignment]
+        try:
+            yield tray
+        finally:
+            self._store = store
+
+
+def _sees(seat: Seat, place: str, trace_id: str) -> bool:
+    try:
+        return bool(json.loads(Place(place).read(MANIFEST) or "{}").get("id") == trace_id)
+    except (OSError, GraftError, ValueError):
+        return False
+
+
+def _write(
+    seat: Seat,
+    form: Manifest,
+    superstep: int,
+    place: str,
+    numbers: list[int],
+    first_rows: list[int],
+    sites: Mapping[Site, int],
+) -> Any:
+    """Write this rank's last calls as a part, and give its entry for the manifest."""
+    shard = seat.contents
+    if shard.last_calls is None:
+        return None
+    writer = ClusterTraceWriter(None, {}, {}, shard.definition.layouts, shard.plan.checks)
+    writer._rows, writer._site_numbers = first_rows[seat.rank], dict(sites)
+    tables = tabulate(
+        form, [writer._batch(Events(superstep, 0, 0, {}, None, calls=shard.last_calls))]
+    )
+    del tables["supersteps"]
+    try:
+        with tempfile.TemporaryDirectory(prefix="graft-") as folder:
+            entry, shared = write_part(Path(folder), numbers[seat.rank], tables), Place(place)
+            for file in Path(folder).glob("*/*"):
+                shared.write(file.relative_to(folder).as_posix(), file.read_bytes())
+    except OSError as error:
+        raise GraftError(f"A worker cannot write the trace in {place}: {error}.") from None
+    return entry
