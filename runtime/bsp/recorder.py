@@ -37,6 +37,7 @@ class Recorder:
         self._transcriber = Transcriber(layouts)
         self._room = plan.max_captures
         self._kinds_kept = 0
+        state.slots_for(plan.chosen)  # A replay may choose a vertex that the run will create.
         self._reasons = np.zeros(state.slots.count, np.uint16)  # of the selection, by slot
         self._reasons[state.slots_for(plan.chosen)] |= Reason.ID.value
         self._reasons[state.slots_for(plan.random)] |= Reason.RANDOM.value
