@@ -15,6 +15,7 @@ from graft.instrument.result import Result
 from graft.instrument.spec import at_hand, graph_spec, keep_graph, program_spec
 from graft.instrument.wiring import Execution, Settings
 from graft.plugins.config import DebugConfig, as_config
+from graft.plugins.constraints import Constraint
 from graft.plugins.live import LiveCaptures
 from graft.plugins.manager import Plugins
 from graft.plugins.planning import watch_plan
@@ -23,6 +24,7 @@ from graft.runtime.bsp.loop import Stopped
 from graft.runtime.errors import GraftError, WorkerDied
 from graft.runtime.events import Events, Observer
 from graft.runtime.graphs.graph import Graph
+from graft.runtime.places import is_url
 from graft.runtime.program import Computation
 from graft.runtime.watch import CHECK_ARGUMENTS, WatchPlan
 
@@ -39,7 +41,7 @@ class StateWarning(UserWarning):
 
 def run(
     program: Computation | type[Computation],
-    graph: Graph,
+    graph: Graph | Folder,
     debug: DebugConfig | type[DebugConfig] | None = None,
     *,
     workers: int | None = None,
@@ -55,13 +57,15 @@ def run(
 
     Without `debug`, the program's exception is raised. With it, exceptions and violations are in
     the result. Captures are kept in memory, or in the folder `trace`.
+
+    `cluster` is a Dask client, a scheduler's address or "local". With one, `graph` may be a path,
+    which the workers read.
     """
-    if cluster is not None:
-        raise GraftError("Graft runs on one machine. Leave out `cluster`.")
     instance = program() if isinstance(program, type) else program
     if not isinstance(instance, Computation):
         raise GraftError(f"{program!r} is not a graft.Computation. For a job, call graft.run_job.")
-    if not isinstance(graph, Graph):
+    is_path = cluster is not None and isinstance(graph, str | os.PathLike)
+    if not (isinstance(graph, Graph) or is_path):
         raise GraftError(
             f"graph must be a graft.Graph, not {type(graph).__name__}. "
             "Make one with graft.read_graph(path) or graft.Graph.from_edges(pairs)."
@@ -70,7 +74,12 @@ def run(
     if debug is not None or trace is not None or plugins:
         config = as_config(DebugConfig if debug is None else debug)
     settings = Settings(workers, engine, max_supersteps, seed, timeout=timeout)
-    result = Launch(instance, graph, config, settings, plugins).run(trace)
+    if cluster is None and isinstance(graph, Graph):
+        result = Launch(instance, graph, config, settings, plugins).run(trace)
+    else:
+        from graft.instrument.cluster_launch import run_on_cluster
+
+        result = run_on_cluster(cluster, instance, graph, config, settings, plugins, trace)
     if debug is None:
         result.raise_exception()
     return result
@@ -81,6 +90,8 @@ class Launch:
 
     `result` says how far the run came, also if `run` raises.
     """
+
+    _holds_graph = True
 
     def __init__(
         self,
@@ -97,14 +108,20 @@ class Launch:
         if config is not None:
             self._plugins = Plugins(config, plugins)
             constraints = [c for c in self._plugins.constraints() if c.kind in CHECK_ARGUMENTS]
-            self._plan = watch_plan(config, constraints, graph, settings.seed)
+            self._plan = self._watch_plan(config, constraints)
             self._spec = program_spec(program, origin, constraints) | graph_spec(graph)
             self._spec |= {"seed": settings.seed, "max_supersteps": settings.max_supersteps}
             for warning in state_warnings(type(program)):
                 warnings.warn_explicit(warning.message, StateWarning, warning.file, warning.line)
-        self._execution = Execution(program, graph, self._plan, settings)
+        self._wire(program)
+
+    def _watch_plan(self, config: DebugConfig, constraints: Sequence[Constraint]) -> WatchPlan:
+        return watch_plan(config, constraints, self._graph, self._settings.seed)
+
+    def _wire(self, program: Computation) -> None:
+        self._execution = Execution(program, self._graph, self._plan, self._settings)
         if self._plan is not None:
-            self._execution.find_cycles(stops=settings.max_supersteps is None)
+            self._execution.find_cycles(stops=self._settings.max_supersteps is None)
         self.result = Result(self._execution)
 
     def run(self, folder: Folder | None = None) -> Result:
@@ -120,22 +137,27 @@ class Launch:
             self._settings.notify(fault)
         return result
 
-    def _writer(self, plan: WatchPlan, folder: Folder | None) -> TraceWriter:
+    def _writer_class(self) -> type[TraceWriter]:
         from graft.plugins.trace.writer import TraceWriter
 
+        return TraceWriter
+
+    def _writer(self, plan: WatchPlan, folder: Folder | None) -> TraceWriter:
         program, layouts = self._execution.definition.program, self._execution.definition.layouts
         sources = sources_of(type(program))
-        writer = TraceWriter(folder, self._spec, sources, layouts, plan.checks, plan.supersteps)
+        writer = self._writer_class()(
+            folder, self._spec, sources, layouts, plan.checks, plan.supersteps
+        )
         if writer.path is not None and self._graph.source is None:
             keep_graph(self._graph, writer.path)
         home = sys.modules.get(type(program).__module__)
 
         def opened() -> Trace:
             trace = writer.trace().live(home)
-            at_hand[trace.store] = type(program), self._graph
+            at_hand[trace.store] = type(program), self._graph if self._holds_graph else None
             return trace
 
-        self.result.attach(writer.path, opened)
+        self.result.attach(folder if is_url(folder) else writer.path, opened)
         return writer
 
     def _observer(self, plan: WatchPlan, writer: Observer, sinks: Sinks) -> Observer:

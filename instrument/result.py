@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from graft.instrument.endless.report import cycle_json
 from graft.instrument.wiring import Execution
 from graft.runtime.arrays import object_array, offsets_of
 from graft.runtime.bsp.loop import Stopped
+from graft.runtime.files import PathLike
 from graft.runtime.graphs.graph import Graph, id_array
 from graft.runtime.graphs.ids import weight_array
 from graft.runtime.shapes import Nothing
@@ -29,13 +29,13 @@ class Result:
     def __init__(self, execution: Execution) -> None:
         self._execution = execution
         self._state = execution.state
-        self._folder: Path | None = None
+        self._folder: PathLike | None = None
         self._open_trace: Callable[[], Trace | None] = lambda: None
         self.stopped: Stopped = "interrupted"
         self.seconds = {"load": 0.0, "compile": execution.compile_seconds, "compute": 0.0}
         self.faults: list[str] = []  # of sinks
 
-    def attach(self, folder: Path | None, open_trace: Callable[[], Trace]) -> None:
+    def attach(self, folder: PathLike | None, open_trace: Callable[[], Trace]) -> None:
         self._folder, self._open_trace = folder, open_trace
 
     @cached_property
@@ -96,6 +96,11 @@ class Result:
         from graft.runtime.output import values_frame
 
         return values_frame(list(self.values), list(self.values.values()))
+
+    def _write_values(self, path: str) -> None:
+        from graft.runtime.output import write_values
+
+        write_values(path, list(self.values), list(self.values.values()))
 
     def to_json(self) -> dict[str, Any]:
         """What `graft run --json` prints. The counts include what the cap left out."""

@@ -23,7 +23,7 @@ from graft.runtime.progress import Progress, silent
 _ARRAYS = ("ids", "offsets", "targets", "weights")
 
 # The class and graph of each run of this process, by its trace's store: no file need hold them.
-at_hand: WeakKeyDictionary[object, tuple[type[Any], Graph]] = WeakKeyDictionary()
+at_hand: WeakKeyDictionary[object, tuple[type[Any], Graph | None]] = WeakKeyDictionary()
 
 
 def program_spec(

@@ -69,7 +69,8 @@ class Execution:
         self._plan = plan
         self._settings = settings
         started = time.perf_counter()
-        self.executor = self._executor(graph)
+        size = graph.num_vertices + graph.num_edges
+        self.executor = executor_for(self.definition, plan, self.state, settings, size)
         self.compile_seconds = time.perf_counter() - started
         partition = Partition(self.definition, self.state, self.executor, plan, graph.values or {})
         self.loop = Loop(
@@ -107,26 +108,32 @@ class Execution:
             stack.enter_context(calls_limited(self._settings.timeout, package))
             return self.loop.run()
 
-    def _executor(self, graph: Graph) -> Executor:
-        settings, plan = self._settings, self._plan
-        large = graph.num_vertices + graph.num_edges >= _COMPILED_GRAPH
-        if settings.engine == "compiled" or (settings.engine == "auto" and large):
-            from graft.instrument.compiler.errors import NotCompilable
-
-            try:
-                from graft.instrument.compiler.executor import CompiledExecutor
-
-                settings.progress("compiling")
-                return CompiledExecutor(self.definition, plan, self.state, settings.workers)
-            except NotCompilable as obstacle:
-                if settings.engine == "compiled":
-                    raise
-                settings.notify(f"Running on the Python engine. {obstacle}")
-        setting = nullcontext if plan is None else instrumented
-        return PythonExecutor(
-            self.definition, plan, settings.workers, setting, settings.progress, settings.timeout
-        )
-
     def _show_progress(self, report: Report, master: MasterCall | None) -> None:
         superstep = self.state.control.superstep
         self._settings.progress(f"superstep {superstep}, {report.awake:,} active")
+
+
+def executor_for(
+    definition: Definition,
+    plan: WatchPlan | None,
+    state: State,
+    settings: Settings,
+    size: int,
+    pooled: bool = True,
+) -> Executor:
+    """`size` counts vertices and edges. Unless `pooled`, no other process is started."""
+    if settings.engine == "compiled" or (settings.engine == "auto" and size >= _COMPILED_GRAPH):
+        from graft.instrument.compiler.errors import NotCompilable
+
+        try:
+            from graft.instrument.compiler.executor import CompiledExecutor
+
+            settings.progress("compiling")
+            return CompiledExecutor(definition, plan, state, settings.workers)
+        except NotCompilable as obstacle:
+            if settings.engine == "compiled":
+                raise
+            settings.notify(f"Running on the Python engine. {obstacle}")
+    setting = nullcontext if plan is None else instrumented
+    workers = settings.workers if pooled else 1
+    return PythonExecutor(definition, plan, workers, setting, settings.progress, settings.timeout)

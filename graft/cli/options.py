@@ -52,6 +52,9 @@ class RunOptions:
     )
     values: Annotated[_Text, _option("--values", "FILE", "The vertices' starting values.")] = None
     workers: Annotated[_Count, _option("--workers", "N", "Processes or threads to use.")] = None
+    cluster: Annotated[
+        _Text, _option("--cluster", "ADDRESS", "A Dask scheduler to run on, or local.")
+    ] = None
     engine: Annotated[str, _option("--engine", "NAME", "auto, python or compiled.")] = "auto"
     max_supersteps: Annotated[_Count, _option("--max-supersteps", "N", "Stop after N.")] = None
     seed: Annotated[int, _option("--seed", "N", "For vertex.random and --capture-random.")] = 0

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike
+from graft.runtime.places import is_url
 
 RUNS = Path(".graft", "runs")
 MANIFEST = "manifest.json"
@@ -61,6 +62,10 @@ def locate(path: PathLike | None) -> Path:
         for latest in run_folders():
             return latest
         raise GraftError(f"There is no run in {RUNS}. Start one with graft run, or name a trace.")
+    if is_url(path):
+        from graft.plugins.trace.remote import Remote
+
+        return Remote(str(path)).pull()
     given = Path(path)
     for folder in (given, RUNS / given):
         if (folder / MANIFEST).is_file():

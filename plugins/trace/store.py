@@ -40,9 +40,11 @@ from graft.plugins.trace.manifest import (
     write_manifest,
 )
 from graft.plugins.trace.parts import Part, tabulate, write_part
+from graft.plugins.trace.remote import Remote
 from graft.runtime.arrays import Array, offsets_of
 from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike
+from graft.runtime.places import is_url
 
 PART_BYTES = 16 << 20
 PART_SECONDS = 10.0
@@ -73,6 +75,9 @@ class StoreWriter:
         tables: Mapping[str, Mapping[str, Cell]],
         **extra: Any,
     ) -> None:
+        self.url = str(folder) if is_url(folder) else None
+        self._remote = None if self.url is None else Remote(self.url)
+        folder = self._remote.copy if self._remote else folder
         self.path = None if folder is None else Path(folder)
         # The program may change the working directory.
         self._folder = None if folder is None else Path(folder).absolute()
@@ -97,6 +102,8 @@ class StoreWriter:
         if self._folder:
             with self._writing():
                 self._claim = Claim(self._folder)
+                if self._remote:
+                    self._remote.clear()
                 # First of all, so that whatever follows is known to be a trace's.
                 write_manifest(self._folder, manifest | {"sources": {}})
                 (self._folder / "journal").mkdir()
@@ -166,6 +173,8 @@ class StoreWriter:
 
     def store(self) -> Store:
         """A reader of what was written so far."""
+        if self.url:
+            return Store.open(self.url)
         if self.path:
             return Store.open(self.path if self.path.absolute() == self._folder else self._folder)
         pending = self._pending
@@ -199,6 +208,8 @@ class StoreWriter:
                 journal_file(self._folder, len(old.manifest["parts"])).unlink()
                 if not journal:
                     following.parent.rmdir()
+        if self._remote:
+            self._remote.push(manifest)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

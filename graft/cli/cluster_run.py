@@ -1,0 +1,37 @@
+"""What `--cluster` changes in `graft run` of a vertex program."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from graft.cli.boundary import say
+from graft.cli.options import RunOptions
+
+if TYPE_CHECKING:
+    from graft.instrument.wiring import Settings
+    from graft.runtime.cluster.spreading import SpreadGraph
+
+
+@contextlib.contextmanager
+def spread_inputs(
+    inputs: list[str], options: RunOptions, settings: "Settings"
+) -> Iterator["SpreadGraph"]:
+    from graft.instrument.cluster_wiring import spread
+    from graft.runtime.cluster.connecting import connected
+    from graft.runtime.cluster.reading import GraphFiles
+
+    names = ("format", "undirected", "columns", "encoding", "values")
+    files = GraphFiles.of(inputs, **{name: getattr(options, name) for name in names})
+    settings.progress("Connecting to the cluster")
+    with (
+        connected(options.cluster, options.workers) as cluster,
+        spread(cluster, files, settings) as graph,
+    ):
+        for note in graph.notes:
+            say(note)
+        yield graph
+
+
+def typed_ids(options: RunOptions) -> list[Any]:
+    """Every string id that `--capture` could mean."""
+    return [word for text in options.capture or () for word in (text, *text.split(","))]

@@ -1,0 +1,163 @@
+"""The recorder of one rank. All ranks together keep exactly what one recorder would."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from graft.runtime.arrays import Array, offsets_of
+from graft.runtime.bsp.barrier import NO_SLOTS, Mutated
+from graft.runtime.bsp.effects import Effects, VertexFailed
+from graft.runtime.bsp.recorder import Recorder, Recording
+from graft.runtime.bsp.state import State
+from graft.runtime.cluster.mirror import Exchange, MirroredChecks
+from graft.runtime.cluster.post import Directory
+from graft.runtime.events import Calls, EdgeLists, Lists, Sent, Site
+from graft.runtime.layouts import Layouts
+from graft.runtime.watch import WatchPlan
+
+
+class RankRecorder(Recorder):
+    def __init__(
+        self,
+        plan: WatchPlan,
+        layouts: Layouts,
+        state: State,
+        directory: Directory,
+        exchange: Exchange,
+    ) -> None:
+        def own(ids: Sequence[Any]) -> tuple[Any, ...]:
+            return tuple(each for each in ids if directory.ranges.owner(each) == directory.rank)
+
+        super().__init__(
+            replace(plan, chosen=own(plan.chosen), random=own(plan.random)), layouts, state
+        )
+        self._checks: MirroredChecks = MirroredChecks(plan.checks, layouts, directory, exchange)
+        self._directory, self._exchange = directory, exchange
+        self._announced = -1  # the edge changes at the last announcement
+        self._neighbors_afar = NO_SLOTS  # own vertices that other ranks have just selected
+        self._left = self._room, self._kinds_kept
+
+    def memory(self) -> list[dict[str, Any]]:
+        """What it has gathered so far, for a checkpoint."""
+        return [{name: getattr(part, name) for name in names} for part, names in self._lasting()]
+
+    def recall(self, memory: Sequence[dict[str, Any]]) -> None:
+        for (part, _), attributes in zip(self._lasting(), memory, strict=True):
+            vars(part).update(attributes)
+
+    def _lasting(self) -> list[tuple[object, Sequence[str]]]:
+        """The mirror and the announcements are not among these: all ranks renew them together."""
+        return [
+            (self, ("_room", "_kinds_kept", "_reasons", "_selected", "_edge_changes", "_idle")),
+            (self._transcriber, ("_generation", "_given")),
+            (self._checks, ("_senders",)),
+        ]
+
+    def neighbors_by_rank(self, state: State) -> list[Array | None]:
+        """The ids that each other rank is to select, if there is news."""
+        watching = state.control.superstep in self._plan.supersteps
+        if not (self._plan.neighbors and watching) or self._announced == state.edges.changes:
+            return [None] * self._directory.size
+        self._announced = state.edges.changes
+        slots = np.unique(super()._neighbors(state))
+        return [state.slots.ids[slots[rows]] for rows in self._directory.split(slots)]
+
+    def select(self, announced: Sequence[Array | None]) -> None:
+        found = [self._directory.slots_for(ids) for ids in announced if ids is not None]
+        self._neighbors_afar = np.concatenate([NO_SLOTS, *found])
+
+    def _selection_is_stale(self, state: State) -> bool:
+        return bool(len(self._neighbors_afar)) or super()._selection_is_stale(state)
+
+    def _neighbors(self, state: State) -> Array:
+        return self._neighbors_afar
+
+    def record(
+        self,
+        state: State,
+        effects: Sequence[Effects],
+        mutated: Mutated,
+        failed: VertexFailed | None,
+    ) -> Recording:
+        if self._checks.wanted and state.control.superstep in self._plan.supersteps:
+            self._checks.refresh(state, effects, self._past, mutated, failed is not None)
+        recording = super().record(state, effects, mutated, failed)
+        self._room, self._kinds_kept = self._left
+        return recording
+
+    def _ration(self, state: State, blamed: dict[int, int]) -> None:
+        """The cap goes to all ranks' failures in id order, and then to their selections."""
+        picked = np.count_nonzero(~np.isin(state.task.active[self._picked], list(blamed)))
+        own = len(blamed), int(picked), reduce(operator.or_, blamed.values(), 0)
+        failing, selected, kinds = zip(*self._exchange([own] * self._directory.size), strict=True)
+        rank, room = self._directory.rank, self._room
+        for_selection = max(0, room - sum(failing))
+        self._left = (
+            max(0, for_selection - sum(selected)),
+            reduce(operator.or_, kinds, self._kinds_kept),
+        )
+        self._room = min(len(blamed), max(0, room - sum(failing[:rank])))
+        self._room += max(0, for_selection - sum(selected[:rank]))
+        self._kinds_kept = reduce(operator.or_, kinds[:rank], self._kinds_kept)
+
+
+def joined_calls(parts: Sequence[Calls]) -> Calls:
+    """The ranks' rows of one superstep, one after another."""
+    if len(parts) == 1:
+        return parts[0]
+
+    def column(path: str) -> Array:
+        return np.concatenate(list(map(operator.attrgetter(path), parts)))
+
+    def offsets(path: str) -> Array:
+        return _joined_offsets(list(map(operator.attrgetter(f"{path}.offsets"), parts)))
+
+    numbers: dict[Site, int] = {}
+    sites = [
+        np.array([numbers.setdefault(site, len(numbers)) for site in part.sites], np.int32)[
+            part.sent.sites
+        ]
+        for part in parts
+    ]
+    sent = map(column, ("sent.broadcast", "sent.targets", "sent.messages"))
+    firsts = offsets_of([len(part.vertices) for part in parts]).tolist()
+    names = sorted({name for part in parts for name in part.aggregated})
+    return Calls(
+        *map(column, ("vertices", "reasons", "ran", "before", "after", "halted")),
+        Lists(offsets("incoming"), column("incoming.items")),
+        Sent(offsets("sent"), *sent, np.concatenate(sites)),
+        list(numbers),
+        {name: _aggregated(parts, name) for name in names},
+        EdgeLists(
+            column("edges.vertices"),
+            offsets("edges"),
+            column("edges.targets"),
+            column("edges.values"),
+        ),
+        {
+            first + row: notes
+            for first, part in zip(firsts, parts, strict=False)
+            for row, notes in part.notes.items()
+        },
+    )
+
+
+def _joined_offsets(pieces: Sequence[Array]) -> Array:
+    return offsets_of(np.concatenate(list(map(np.diff, pieces))))
+
+
+def _aggregated(parts: Sequence[Calls], name: str) -> Lists:
+    given = [part.aggregated.get(name) for part in parts]
+    offsets = [
+        np.zeros(len(part.vertices) + 1, np.int64) if lists is None else lists.offsets
+        for part, lists in zip(parts, given, strict=True)
+    ]
+    items = [lists.items for lists in given if lists is not None]
+    mixed = len({each.dtype for each in items}) > 1
+    return Lists(_joined_offsets(offsets), np.concatenate(items, dtype=object if mixed else None))

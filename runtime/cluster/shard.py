@@ -1,0 +1,130 @@
+"""One rank's partition. Other ranks' vertices are slots that are not alive, so the ordinary
+delivery combines what is sent to them, and the result is what travels."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graft.runtime.arrays import Array
+from graft.runtime.bsp.barrier import Mutated
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.delivery import no_mail
+from graft.runtime.bsp.effects import Effects, Executor, Globals, Mail, Request, Task, VertexFailed
+from graft.runtime.bsp.partition import Partition, Report
+from graft.runtime.bsp.starting import blank_state
+from graft.runtime.bsp.state import State
+from graft.runtime.cluster.mirror import Exchange
+from graft.runtime.cluster.post import Bundle, Directory, Post
+from graft.runtime.cluster.ranges import Ranges
+from graft.runtime.cluster.recording import RankRecorder
+from graft.runtime.events import Calls
+from graft.runtime.failures import Failure
+from graft.runtime.graphs.graph import Graph, id_key
+from graft.runtime.watch import WatchPlan
+
+
+class _Parcel(NamedTuple):
+    """All that one rank has for another in a superstep."""
+
+    bundle: Bundle
+    requests: list[Request]
+    neighbors: Array | None
+    failure: tuple[Any, Failure] | None  # of a combiner or a reducer, with its vertex id
+
+
+def blank_share(definition: Definition, share: Graph, ranges: Ranges, rank: int) -> State:
+    state = blank_state(definition, share)
+    first, stop = ranges.cuts(share.ids)[rank : rank + 2]
+    state.alive[:first] = state.alive[stop:] = False
+    state.num_vertices = stop - first
+    active = np.arange(first, stop, dtype=np.int32)
+    state.task = Task(active, np.zeros(len(active) + 1, np.int64), state.task.messages)
+    return state
+
+
+class Shard(Partition):
+    """`last_calls` are those recorded in the last superstep."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        state: State,
+        executor: Executor,
+        plan: WatchPlan | None,
+        loaded: Mapping[Any, Any] | None,
+        directory: Directory,
+        exchange: Exchange,
+    ) -> None:
+        super().__init__(definition, state, executor, None, loaded)
+        self.definition, self.executor, self.plan = definition, executor, plan
+        self.last_calls: Calls | None = None
+        self.recorder = plan and RankRecorder(plan, definition.layouts, state, directory, exchange)
+        self._recorder = self.recorder
+        self._directory, self._trade = directory, exchange
+        self._post = Post(definition, state, directory)
+
+    @cached_property
+    def survivors(self) -> Array:
+        """The slots of its vertices in id order, once the run has ended."""
+        return self.state.living()
+
+    def start(self) -> Report:
+        state, blank = self.state, self.state.values
+        report = Report(state.num_vertices, state.edges.count, len(state.task.active))
+        failed = None
+        try:
+            values = self._executor.initial_values(state, self._loaded or {})
+            if len(values) == len(blank):
+                state.values = values
+            else:
+                blank[state.task.active] = values
+        except VertexFailed as error:
+            failed = error
+        self._loaded = None
+        failures = self._trade([self._named(failed)] * self._directory.size)
+        if any(failures):
+            self._conclude(report, [], Mutated(), self._first(failures))
+        return report
+
+    def superstep(self, shared: Globals) -> Report:
+        self.state.control.superstep = shared.superstep
+        return super().superstep(shared)
+
+    def _exchange(
+        self, effects: Sequence[Effects], mail: Mail, failed: VertexFailed | None
+    ) -> tuple[Mail, list[Request], VertexFailed | None]:
+        directory = self._directory
+        requests: list[list[Request]] = [[] for _ in range(directory.size)]
+        for request in super()._exchange(effects, mail, failed)[1]:
+            requests[directory.ranges.owner(request.source)].append(request)
+        neighbors: Sequence[Array | None] = [None] * directory.size
+        if self.recorder:
+            neighbors = self.recorder.neighbors_by_rank(self.state)
+        outgoing = zip(self._post.split(mail), requests, neighbors, strict=True)
+        parcels: list[_Parcel] = self._trade(
+            [_Parcel(*own, self._named(failed)) for own in outgoing]
+        )
+        if self.recorder:
+            self.recorder.select([parcel.neighbors for parcel in parcels])
+        received = [request for parcel in parcels for request in parcel.requests]
+        if any(failures := [parcel.failure for parcel in parcels]):
+            return no_mail(self._definition), received, self._first(failures)
+        try:
+            merged = self._post.merge([parcel.bundle for parcel in parcels])
+        except VertexFailed as error:
+            return no_mail(self._definition), received, error
+        return merged._replace(sent=mail.sent), received, None
+
+    def _named(self, failed: VertexFailed | None) -> tuple[Any, Failure] | None:
+        return None if failed is None else (self.state.slots.ids.item(failed.slot), failed.failure)
+
+    def _first(self, failures: Sequence[tuple[Any, Failure] | None]) -> VertexFailed | None:
+        """The failure that one machine would have met, if its vertex is this rank's."""
+        vertex, failure = min(filter(None, failures), key=lambda each: id_key(each[0]))
+        if self._directory.ranges.owner(vertex) != self._directory.rank:
+            return None
+        return VertexFailed(int(self.state.slots_for([vertex])[0]), failure)

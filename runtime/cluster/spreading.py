@@ -1,0 +1,107 @@
+"""A graph that lies on the workers, as the client knows it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graft.runtime.bsp.slots import MISSING, Slots
+from graft.runtime.cluster.crew import Crew
+from graft.runtime.cluster.ranges import Ranges, share_of
+from graft.runtime.cluster.reading import GraphFiles, Share, Survey, read_share, survey
+from graft.runtime.cluster.station import Seat
+from graft.runtime.errors import GraftError
+from graft.runtime.graphs.graph import Graph, id_array, id_key
+
+
+class _Held(NamedTuple):
+    num_vertices: int
+    num_edges: int
+    notes: tuple[str, ...]
+    has_values: bool
+
+
+class SpreadGraph:
+    """Making one has the workers read the files, or sends them their parts of the graph."""
+
+    def __init__(self, crew: Crew, given: Graph | GraphFiles) -> None:
+        self.crew = crew
+        self.given = given
+        self._survey: Survey | None = None
+        if isinstance(given, Graph):
+            self._survey = Survey(Ranges.balanced(given, crew.size), False, [], given.source)
+        crew.surviving(lambda: None, self.load)
+        assert self._survey is not None
+        self.ranges, self.source = self._survey.ranges, self._survey.source
+        self.num_vertices = sum(each.num_vertices for each in self._held)
+        self.num_edges = sum(each.num_edges for each in self._held)
+        self.notes = self._held[0].notes
+
+    def load(self) -> None:
+        """Put each rank's share in its seat."""
+        crew, given = self.crew, self.given
+        if self._survey is None:
+            (self._survey,) = crew.call_each(_survey, {0: (given,)})
+        ranges = self._survey.ranges
+        if isinstance(given, Graph):  # one at a time, so that the client holds only one copy
+            shares = (Share(share_of(given, ranges, rank)) for rank in range(crew.size))
+            sent = (crew.call_each(_hold, {at: (each, ranges)}) for at, each in enumerate(shares))
+            self._held = [held for (held,) in sent]
+            return
+        self._held = crew.call(_read, given, self._survey)
+        if given.values and not any(each.has_values for each in self._held):
+            raise GraftError(
+                f"{given.values}: none of its ids is a vertex of the graph. "
+                "Check that it is the right file."
+            )
+
+    def ids_at(self, positions: Sequence[int]) -> list[Any]:
+        """The ids that would stand at these positions in the whole graph."""
+        if not positions:
+            return []
+        firsts = np.cumsum([0, *(each.num_vertices for each in self._held)])
+        found = self.crew.surviving(
+            lambda: self.crew.call(_ids_at, self.ranges, firsts, list(positions)), self.load
+        )
+        by_position = {at: vertex for own in found for at, vertex in own.items()}
+        return [by_position[at] for at in positions]
+
+    def excerpt(self, ids: Sequence[Any]) -> Graph:
+        """Those of `ids` that are vertices, with the first and the last vertex, and no edges."""
+        found = self.crew.surviving(lambda: self.crew.call(_among, self.ranges, ids), self.load)
+        ends = self.ids_at([0, self.num_vertices - 1] if self.num_vertices else [])
+        kept = id_array(sorted(set(ends).union(*found), key=id_key))
+        offsets = np.zeros(len(kept) + 1, np.int64)
+        return Graph(kept, offsets, np.zeros(0, np.int32), source=self.source)
+
+
+def _survey(seat: Seat, files: GraphFiles) -> Survey:
+    return survey(files, seat.size)
+
+
+def _read(seat: Seat, files: GraphFiles, found: Survey) -> _Held:
+    return _hold(seat, read_share(files, found, seat.rank), found.ranges)
+
+
+def _hold(seat: Seat, share: Share, ranges: Ranges) -> _Held:
+    seat.contents = share.graph
+    return _Held(len(_own_ids(seat, ranges)), share.graph.num_edges, share.notes, share.has_values)
+
+
+def _own_ids(seat: Seat, ranges: Ranges) -> Any:
+    ids = seat.contents.ids
+    return ids[slice(*ranges.cuts(ids)[seat.rank : seat.rank + 2])]
+
+
+def _ids_at(seat: Seat, ranges: Ranges, firsts: Any, positions: list[int]) -> dict[int, Any]:
+    ids, first = _own_ids(seat, ranges), firsts[seat.rank]
+    return {at: ids.item(at - first) for at in positions if 0 <= at - first < len(ids)}
+
+
+def _among(seat: Seat, ranges: Ranges, ids: Sequence[Any]) -> list[Any]:
+    if not ids:
+        return []
+    slots = Slots(_own_ids(seat, ranges)).find(ids)
+    return [vertex for vertex, slot in zip(ids, slots, strict=True) if slot != MISSING]

@@ -1,0 +1,201 @@
+"""A run's presence on one Dask worker: its seats, their threads, and the post between them.
+
+Requests come in over Dask's own connections, as those of Dask's shuffle do. A worker serves one run
+at a time, because the program's modules and its captured output belong to the whole process.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import ctypes
+import gc
+import pickle
+import threading
+import time
+import traceback
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any
+
+import cloudpickle
+from distributed.protocol import to_serialize
+
+from graft.runtime.errors import GraftError
+
+OPERATION = "graft"
+LEASE_SECONDS = 20.0  # A run that is not heard of for this long has lost its client.
+_GRACE_SECONDS = 2.0
+
+_turn = threading.Lock()  # held by the one seat that is running
+
+
+class WorkerLost(Exception):
+    """Some worker of the run no longer answers."""
+
+
+class Seat:
+    """The place of one shard. A worker has several only after it took over a lost one's."""
+
+    def __init__(self, station: Station, rank: int) -> None:
+        self.rank = rank
+        self.size = len(station.addresses)
+        self.threads: int = station.worker.state.nthreads
+        self.held = ExitStack()  # closed when the run ends
+        self.contents: Any = None
+        self._station = station
+        self._round = 0
+
+    def bring(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
+        """Enter `setting` until the run ends, unless another seat of this worker has."""
+        if not self._station.has_setting:
+            self._station.has_setting = True
+            self._station.held.enter_context(setting())
+
+    def exchange(self, outgoing: Sequence[Any]) -> list[Any]:
+        """Give each rank its item, and get what each gave this one. All seats must call it."""
+        if self.size == 1:
+            return list(outgoing)
+        self._round += 1
+        trade = self._station.trade(self.rank, self._round, outgoing)
+        pending = asyncio.run_coroutine_threadsafe(trade, self._station.loop)
+        _turn.release()
+        try:
+            return pending.result()
+        except (CancelledError, OSError) as error:
+            raise WorkerLost from error
+        finally:
+            _turn.acquire()
+
+
+class Station:
+    """All but `_call` and `_vacate` runs on the worker's event loop."""
+
+    def __init__(self, worker: Any, run: str, addresses: Sequence[str]) -> None:
+        self.worker, self.run, self.addresses = worker, run, addresses
+        self.loop = asyncio.get_running_loop()
+        self.closing = False
+        self.seats = {
+            rank: Seat(self, rank) for rank, home in enumerate(addresses) if home == worker.address
+        }
+        self.has_setting = False
+        self.held = ExitStack()
+        self._threads = ThreadPoolExecutor(len(self.seats), "graft")
+        self._busy: set[int] = set()  # threads
+        self._trades: set[asyncio.Task[Any]] = set()
+        self._inbox: dict[tuple[int, int, int], asyncio.Future[Any]] = defaultdict(
+            self.loop.create_future
+        )
+        self._expiry = self.loop.call_later(LEASE_SECONDS, self._expire)
+        self._heard = True
+
+    async def renew(self) -> None:
+        self._heard = True
+
+    def _expire(self) -> None:
+        if self._heard:
+            self._heard = False
+            self._expiry = self.loop.call_later(LEASE_SECONDS, self._expire)
+        else:
+            self._ending = self.loop.create_task(self.release())
+
+    async def call(self, rank: int, request: bytes) -> Any:
+        answer = self.loop.run_in_executor(self._threads, self._call, self.seats[rank], request)
+        return to_serialize(await answer)
+
+    def _call(self, seat: Seat, request: bytes) -> bytes:
+        try:
+            with _turn:
+                self._busy.add(threading.get_ident())
+                function, arguments = pickle.loads(request)
+                return bytes(cloudpickle.dumps((None, function(seat, *arguments))))
+        except (GraftError, WorkerLost) as error:
+            return pickle.dumps((error, None))
+        except ModuleNotFoundError as error:
+            cause = f"The worker at {self.worker.address} lacks the module {error.name}."
+            return pickle.dumps((GraftError(f"{cause} Install it there."), None))
+        except BaseException:  # Even SystemExit must not reach the worker's event loop.
+            text = f"On the worker at {self.worker.address}:\n{traceback.format_exc()}"
+            return pickle.dumps((RuntimeError(text), None))
+        finally:
+            self._busy.discard(threading.get_ident())
+
+    async def trade(self, sender: int, round: int, outgoing: Sequence[Any]) -> list[Any]:
+        task = asyncio.current_task()
+        if self.closing or task is None:
+            raise WorkerLost
+        self._trades.add(task)
+        try:
+            keys = [(rank, round, sender) for rank in range(len(outgoing))]
+            await asyncio.gather(*map(self._send, keys, outgoing))
+            keys = [(sender, round, rank) for rank in range(len(outgoing))]
+            incoming = [await self._inbox[key] for key in keys]
+            for key in keys:
+                del self._inbox[key]
+            return incoming
+        finally:
+            self._trades.discard(task)
+
+    async def _send(self, key: tuple[int, int, int], item: Any) -> None:
+        if key[0] in self.seats:
+            return await self.post(key, [item])
+        peer = getattr(self.worker.rpc(self.addresses[key[0]]), OPERATION)
+        if await peer(run=self.run, action="post", key=key, boxed=to_serialize(_Box(item))):
+            raise WorkerLost
+
+    async def post(self, key: Sequence[int], boxed: Any) -> None:
+        receiver, round, sender = key
+        self._inbox[receiver, round, sender].set_result(boxed[0])
+
+    async def release(self) -> None:
+        if self.closing:
+            return
+        self.closing = True
+        self._expiry.cancel()
+        for task in self._trades:
+            task.cancel()
+        try:
+            await asyncio.to_thread(self._vacate)
+        finally:
+            del self.worker.extensions[OPERATION]
+
+    def _vacate(self) -> None:
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while self._busy and time.monotonic() < deadline:
+            time.sleep(0.005)
+        for thread in list(self._busy):  # A call that hangs would keep the worker for ever.
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt)
+            )
+        self._threads.shutdown()
+        for seat in self.seats.values():
+            seat.held.close()
+            seat.contents = None
+        self.held.close()
+        self._inbox.clear()
+        gc.collect(1)
+
+
+class _Box:
+    """Makes Dask pickle the contents whole, with their arrays out of band."""
+
+    def __init__(self, item: Any) -> None:
+        self._item = item
+
+    def __getitem__(self, index: int) -> Any:
+        return self._item
+
+
+def install(dask_worker: Any) -> None:
+    async def handle(run: str, action: str, **arguments: Any) -> Any:
+        """True is a refusal: the worker serves another run, or none."""
+        station = dask_worker.extensions.get(OPERATION)
+        if action == "admit" and station is None:
+            dask_worker.extensions[OPERATION] = Station(dask_worker, run, **arguments)
+            return None
+        if station is None or station.run != run or station.closing:
+            return True
+        return await getattr(station, action)(**arguments)
+
+    dask_worker.handlers.setdefault(OPERATION, handle)

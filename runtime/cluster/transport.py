@@ -1,0 +1,240 @@
+"""The superstep loop's way to the shards. It hides a lost worker from the loop.
+
+The client keeps what it told the shards since their last checkpoint. After a loss they go back to
+that checkpoint and are told the same again, and their reports are dropped. So the master and the
+trace see every superstep once.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from graft.runtime.arrays import Array
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.effects import Executor, Globals
+from graft.runtime.bsp.folding import plain
+from graft.runtime.bsp.partition import Report
+from graft.runtime.bsp.recorder import Recording
+from graft.runtime.bsp.state import Control, State
+from graft.runtime.cluster.checkpoints import Checkpoints, saved_by
+from graft.runtime.cluster.post import Directory
+from graft.runtime.cluster.ranges import Ranges
+from graft.runtime.cluster.recording import joined_calls
+from graft.runtime.cluster.shard import Shard, blank_share
+from graft.runtime.cluster.spreading import SpreadGraph
+from graft.runtime.cluster.station import Seat
+from graft.runtime.events import Calls, Site
+from graft.runtime.layouts import copied
+from graft.runtime.watch import WatchPlan
+
+T = TypeVar("T")
+
+_MOST_BLOCKS = 1024  # totals of one aggregator that a rank reports
+_BYTES_A_NOTE = 500
+
+
+class Equipment(NamedTuple):
+    """What a worker makes of the program that it was sent."""
+
+    definition: Definition
+    plan: WatchPlan | None
+    executor: Callable[[State], Executor]
+    notes: list[str]  # for the user, from choosing the executor
+
+
+@dataclass
+class HeldCalls:
+    """Stands for a superstep's `Calls` that are still on the workers. Each list is by rank."""
+
+    rows: list[int]
+    ran: Array
+    sites: list[Site]
+
+
+class _Answer(NamedTuple):
+    report: Report
+    created_by_message: int
+    handed_back: int
+    set_up_seconds: dict[str, float]
+    rows: int
+    ran: int
+    sites: Sequence[Site]
+
+
+class ClusterTransport:
+    """`equip` runs in each seat. A rank keeps recorded calls that are larger than `most_bytes`."""
+
+    def __init__(
+        self, graph: SpreadGraph, equip: Callable[[Seat], Equipment], control: Control
+    ) -> None:
+        self.crew = graph.crew
+        self.most_bytes = float("inf")
+        self.handed_back = 0
+        self.set_up_seconds: dict[str, float] = {}
+        self.totals = graph.num_vertices, graph.num_edges
+        self._graph, self._equip, self._control = graph, equip, control
+        self._checkpoints = Checkpoints(self.crew)
+        self.crew.held.callback(self._checkpoints.close)
+        self._started = False
+        self._told: list[tuple[Globals, tuple[int, ...]]] = []  # with what came of each
+        (self.engine, self.notes), *_ = self.crew.surviving(self._begin, graph.load)
+
+    def start(self) -> Report:
+        answers = self.call(_start)
+        self._started = True
+        return self._merged(answers)
+
+    def superstep(self, shared: Globals) -> Report:
+        if self._told and self._checkpoints.is_due:
+            self._surviving(lambda: self._checkpoints.take(shared.superstep))
+            if self._checkpoints.superstep == shared.superstep:
+                self._told.clear()
+        answers = self.call(_superstep, shared, self.most_bytes)
+        self._told.append((copied(shared), _outcome(answers)))
+        return self._merged(answers)
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        return self._surviving(lambda: self.crew.call(function, *arguments))
+
+    def call_one(self, rank: int, function: Callable[..., T], *arguments: Any) -> T:
+        return self._surviving(lambda: self.crew.call_each(function, {rank: arguments}))[0]
+
+    def _surviving(self, action: Callable[[], T]) -> T:
+        return self.crew.surviving(action, self._restore)
+
+    def _begin(self) -> list[tuple[str, list[str]]]:
+        saved = self._checkpoints.folder, self._checkpoints.superstep
+        return self.crew.call(_begin, self._equip, self._graph.ranges, *saved)
+
+    def _restore(self) -> None:
+        from_start = self._checkpoints.superstep is None
+        if from_start:
+            self._graph.load()
+        self._begin()
+        if from_start and self._started:
+            self.crew.call(_start)
+        astray = False
+        for shared, outcome in self._told:
+            astray |= _outcome(self.crew.call(_superstep, shared, 0)) != outcome
+        if astray:
+            self.crew.notify(
+                "The supersteps that were run again came out differently, so the program reads "
+                "outside state. The trace shows their first run, and the results follow the second."
+            )
+
+    def _merged(self, answers: Sequence[_Answer]) -> Report:
+        reports = [answer.report for answer in answers]
+        self._control.created_by_message = sum(each.created_by_message for each in answers)
+        self.handed_back = sum(each.handed_back for each in answers)
+        for answer in answers:
+            for name, seconds in answer.set_up_seconds.items():
+                self.set_up_seconds[name] = max(seconds, self.set_up_seconds.get(name, 0))
+        aggregates = defaultdict(list)
+        for report in reports:
+            for name, totals in report.aggregates.items():
+                aggregates[name] += totals
+        self.totals = (
+            sum(each.total_vertices for each in reports),
+            sum(each.total_edges for each in reports),
+        )
+        recording = Recording(
+            _calls(answers),
+            sum((each.recording.counts for each in reports), Counter()),
+            any(each.recording.capped for each in reports),
+        )
+        return Report(
+            *self.totals,
+            sum(each.awake for each in reports),
+            recording,
+            sum(each.ran for each in reports),
+            sum(each.sent for each in reports),
+            aggregates,
+            next((each.failure for each in reports if each.failure), None),
+            any(each.drew_random for each in reports),
+        )
+
+
+def _calls(answers: Sequence[_Answer]) -> Calls | None:
+    sent = [each.report.recording.calls for each in answers if each.rows]
+    if all(sent):
+        return joined_calls(list(filter(None, sent))) if sent else None
+    sites = list(dict.fromkeys(site for each in answers for site in each.sites))
+    ran = np.array([each.ran for each in answers])
+    return cast(Calls, HeldCalls([each.rows for each in answers], ran, sites))
+
+
+def _outcome(answers: Sequence[_Answer]) -> tuple[int, ...]:
+    return tuple(n for each in answers for n in (each.report.awake, each.report.sent, each.rows))
+
+
+def _begin(
+    seat: Seat,
+    equip: Callable[[Seat], Equipment],
+    ranges: Ranges,
+    folder: str,
+    superstep: int | None,
+) -> tuple[str, list[str]]:
+    definition, plan, make_executor, notes = equip(seat)
+    loaded, memory, handed_back = None, None, 0
+    if superstep is None:
+        loaded = seat.contents.values
+        state = blank_share(definition, seat.contents, ranges, seat.rank)
+    else:
+        state, memory, handed_back = saved_by(seat.rank, folder, superstep)
+    seat.contents = None
+    executor = seat.held.enter_context(closing(make_executor(state)))
+    if handed_back:
+        executor.handed_back = handed_back
+    directory = Directory(ranges, seat.rank, state)
+    shard = Shard(definition, state, executor, plan, loaded, directory, seat.exchange)
+    if shard.recorder and memory:
+        shard.recorder.recall(memory)
+    seat.contents = shard
+    return executor.engine, notes
+
+
+def _start(seat: Seat) -> _Answer:
+    return _answer(seat.contents, seat.contents.start(), float("inf"))
+
+
+def _superstep(seat: Seat, shared: Globals, most_bytes: float) -> _Answer:
+    return _answer(seat.contents, seat.contents.superstep(shared), most_bytes)
+
+
+def _answer(shard: Shard, report: Report, most_bytes: float) -> _Answer:
+    calls = shard.last_calls = report.recording.calls
+    if calls and _bytes_of(calls) > most_bytes:
+        report.recording = report.recording._replace(calls=None)
+    report.aggregates = {
+        name: _fewer(totals, shard.definition.aggregators[name].reduce)
+        for name, totals in report.aggregates.items()
+    }
+    recorded = (len(calls.vertices), int(calls.ran.sum()), calls.sites) if calls else (0, 0, ())
+    counts = shard.state.control.created_by_message, shard.executor.handed_back
+    return _Answer(report, *counts, dict(getattr(shard.executor, "set_up_seconds", {})), *recorded)
+
+
+def _fewer(totals: list[Any], reducer: Any) -> list[Any]:
+    try:
+        return [reduce(plain(reducer), copied(totals))] if len(totals) > _MOST_BLOCKS else totals
+    except Exception:  # The loop will meet it again, and report it.
+        return totals
+
+
+def _bytes_of(calls: Calls) -> int:
+    columns = [
+        calls.vertices,
+        calls.before,
+        calls.after,
+        *calls.incoming,
+        *calls.sent,
+        *calls.edges,
+    ]
+    return sum(column.nbytes for column in columns) + _BYTES_A_NOTE * len(calls.notes)
