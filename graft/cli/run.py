@@ -1,8 +1,10 @@
 """`graft run`."""
 
+import functools
 import json
 import sys
 import time
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
@@ -12,8 +14,10 @@ from graft.cli.options import Inputs, Json, Program, RunOptions, takes_run_optio
 from graft.cli.progress import progress_display
 from graft.cli.supervision import announce_trace, results_stream
 from graft.runtime.errors import GraftError, WorkerDied
+from graft.runtime.progress import Progress
 
 if TYPE_CHECKING:
+    from graft.instrument.launch import Launch
     from graft.instrument.loading import LoadedProgram
 
 _DEBUGGING = (
@@ -56,13 +60,44 @@ def run(
         )
     if output:
         require_writable(output)
-    with results_stream(as_json) as stream:
+    with results_stream(as_json) as stream, ExitStack() as held:
         loaded = load_program(program, rewrite=not no_debug)
-        runner: Any = _run_graph
+        runner: Any = functools.partial(_run_graph, held=held)
         if is_job(loaded.cls):
             from graft.cli.job_run import run_job as runner
         status = runner(loaded, inputs, options, output, trace, as_json, not no_debug, stream)
     sys.exit(status)
+
+
+def _launch(
+    program: Any,
+    loaded: "LoadedProgram",
+    inputs: list[str],
+    options: RunOptions,
+    debug: bool,
+    progress: Progress,
+    held: ExitStack,
+) -> "Launch":
+    """A cluster's workers are `held` until the results are written."""
+    from graft.instrument.launch import Launch
+
+    settings, plugins = options.settings(progress), options.plugins() if debug else []
+    started = time.perf_counter()
+    kind: Any = Launch
+    if options.cluster is None:
+        graph: Any = options.read_graph(inputs, progress)
+        known = graph
+    else:
+        from graft.cli.cluster_run import spread_inputs, typed_ids
+        from graft.instrument.cluster_launch import ClusterLaunch as kind
+
+        graph = held.enter_context(spread_inputs(inputs, options, settings))
+        known = graph.excerpt(typed_ids(options))
+    load_seconds = time.perf_counter() - started
+    config = options.debug_config(known) if debug else None
+    launch: Launch = kind(program, graph, config, settings, plugins, loaded.origin)
+    launch.result.seconds["load"] = load_seconds
+    return launch
 
 
 def _run_graph(
@@ -74,24 +109,18 @@ def _run_graph(
     as_json: bool,
     debug: bool,
     stream: TextIO,
+    *,
+    held: ExitStack,
 ) -> int:
     from graft.instrument.arguments import configured
-    from graft.instrument.launch import Launch
     from graft.plugins.trace.folders import new_run_folder
-    from graft.runtime.output import write_values
 
     options.refuse_job_flags()
     program = configured(loaded.cls, options.assignments or ())
     status = 0
     with progress_display() as progress:
-        settings, plugins = options.settings(progress), options.plugins() if debug else []
-        started = time.perf_counter()
-        graph = options.read_graph(inputs, progress)
-        load_seconds = time.perf_counter() - started
-        config = options.debug_config(graph) if debug else None
-        launch = Launch(program, graph, config, settings, plugins, loaded.origin)
+        launch = _launch(program, loaded, inputs, options, debug, progress, held)
         result = launch.result
-        result.seconds["load"] = load_seconds
         folder = (trace or new_run_folder(loaded.cls.__name__)) if debug else None
         announce_trace(folder)
         try:
@@ -108,7 +137,7 @@ def _run_graph(
     if output and (status or facts["num_exceptions"]):
         say(f"{output} was not written, since the run did not finish.")
     elif output:
-        write_values(output, list(result.values), list(result.values.values()))
+        result._write_values(output)
     if facts["num_violations"] or facts["stopped"] in ("exception", "never_ends"):
         return status or FAILED
     return status or (BAD_INPUT if facts["num_checker_faults"] or result.faults else 0)

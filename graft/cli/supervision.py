@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from graft.cli.boundary import FAILED, INTERRUPTED, error_boundary, say
+from graft.runtime.places import is_url
 from graft.runtime.lifetimes import end_with_writer
 from graft.runtime.pulse import BEATS, LIMIT, MAIN, PART, POSITION, CallClock, Pulse
 from graft.runtime.scratch import scratch_folder
@@ -175,7 +176,7 @@ def _mark(path: Path, content: bytes = b"") -> None:
 
 def announce_trace(folder: str | Path | None) -> None:
     """Should this process die, its supervisor marks that trace as failed."""
-    if _notes is not None and folder is not None:
+    if _notes is not None and folder is not None and not is_url(folder):
         _mark(_notes / "trace", os.fsencode(os.path.abspath(folder)))
 
 
