@@ -22,7 +22,7 @@ class _Record:
     def to_json(self) -> dict[str, Any]:
         """The attributes as strict JSON data. What JSON has no word for is tagged."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
-        return {each.name: _json(getattr(self, each.name)) for each in fields}
+        return {each.name: plain_json(getattr(self, each.name)) for each in fields}
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ class Violation(_Record):
         offender = "message" if self.kind in ("message", "delivery") else "value"
         return super().to_json() | {
             "arguments": _by_name(self.arguments),
-            "target": _json(self.target),
-            offender: _json(getattr(self, offender)),
+            "target": plain_json(self.target),
+            offender: plain_json(getattr(self, offender)),
         }
 
 
@@ -129,7 +129,9 @@ class Capture(_Record):
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {
-            "edges": [{"target": _json(end), "value": _json(value)} for end, value in self.edges],
+            "edges": [
+                {"target": plain_json(end), "value": plain_json(value)} for end, value in self.edges
+            ],
             "aggregators": {use: _by_name(each) for use, each in self.aggregators.items()},
         }
 
@@ -190,23 +192,23 @@ def expand_sends(
 
 
 def _by_name(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _json(value) for name, value in values.items()}
+    return {name: plain_json(value) for name, value in values.items()}
 
 
-def _json(value: Any) -> Any:
+def plain_json(value: Any) -> Any:
     kind = type(value)
     if isinstance(value, np.integer | np.bool_ | np.float16 | np.float32 | np.float64):
-        return _json(value.item())
+        return plain_json(value.item())
     if kind in (int, bool, type(None)) or (kind is float and math.isfinite(value)):
         return value
     if isinstance(value, _Record):
         return value.to_json()
     if kind is list:
-        return [_json(item) for item in value]
+        return [plain_json(item) for item in value]
     if kind is Mutation:
         file, line = value.site or (None, None)
-        arguments = _json(list(value.arguments))
+        arguments = plain_json(list(value.arguments))
         return {"action": value.action, "arguments": arguments, "file": file, "line": line}
     if kind is Answer:
-        return {"function": value.function, "result": _json(value.result)}
+        return {"function": value.function, "result": plain_json(value.result)}
     return encode(value)

@@ -50,10 +50,10 @@ def _capture(definition: Definition, given: Mapping[str, Any]) -> Capture:
         )
     edges = [
         Edge(target, unseal(definition.edge_value(None if weight is INITIAL else weight)))
-        for target, weight in calling._pairs(given.get("edges", ()))
+        for target, weight in calling.edge_pairs(given.get("edges", ()))
     ]
     initials = {name: aggregator.initial for name, aggregator in program.aggregators.items()}
-    read = initials | dict(calling._shown(program, given.get("aggregators")))
+    read = initials | dict(calling.known_aggregators(program, given.get("aggregators")))
     superstep = given.get("superstep", 0)
     if type(superstep) is not int or superstep < 0:
         raise ValueError("a superstep is a whole number, from 0")

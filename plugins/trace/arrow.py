@@ -6,6 +6,7 @@ longer than many runs.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 from collections.abc import Sequence
@@ -35,33 +36,42 @@ def numbers(array: Array, valid: Array | None = None) -> Arrow:
     )
 
 
-def texts(items: Sequence[str], valid: Array | None = None) -> Arrow:
+def texts(
+    items: Sequence[str], valid: Array | None = None, errors: str = "backslashreplace"
+) -> Arrow:
     """Lone surrogates become escapes, which inside JSON text loses nothing."""
-    joined = "".join(items)
-    if joined.isascii():
-        data, lengths = joined.encode(), map(len, items)
+    # One pass over the strings: they are joined at a NUL, which numpy then finds and drops.
+    joined = "\0".join(items).encode(errors=errors)
+    ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
+    if len(ends) == len(items) - 1:
+        data = joined.translate(None, b"\0")
+        offsets = np.concatenate([[0], ends - np.arange(len(ends)), [len(data)]])
     else:
-        encoded = [item.encode(errors="backslashreplace") for item in items]
-        data, lengths = b"".join(encoded), map(len, encoded)
-    offsets = offsets_of(np.fromiter(lengths, np.int64, len(items)))
+        encoded = [item.encode(errors=errors) for item in items]
+        data, offsets = b"".join(encoded), offsets_of(list(map(len, encoded)))
     buffers = [bitmap(valid), pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_string(), len(items), buffers)
+
+
+def float_texts(floats: Array) -> Arrow:
+    """Finite floats as JSON text, several times faster than `repr` makes it."""
+    written = numbers(floats).cast(pa.large_string())
+    whole = floats == np.trunc(floats)
+    if not whole.any():
+        return written
+    pointed = pc.replace_substring_regex(written.filter(numbers(whole)), r"^(-?\d+)$", r"\1.0")
+    return pc.replace_with_mask(written, numbers(whole), pointed)
 
 
 def ids(items: Array | list[Any], valid: Array | None = None) -> Arrow:
     """int64 or strings where all are one or the other; otherwise JSON text, typed as binary."""
     if isinstance(items, np.ndarray):
         return numbers(items, valid)
-    kinds = set(map(type, items))
-    if kinds == {int} and min(items) >= -(2**63) and max(items) < 2**63:
+    with contextlib.suppress(TypeError, UnicodeEncodeError):
+        return texts(items, valid, "strict")
+    if set(map(type, items)) == {int} and min(items) >= -(2**63) and max(items) < 2**63:
         return numbers(np.array(items, np.int64), valid)
-    if kinds <= {str}:
-        try:
-            "".join(items).encode()
-            return texts(items, valid)
-        except UnicodeEncodeError:
-            pass
-    return texts(list(map(json_text, items)), valid).view(pa.large_binary())
+    return texts(_json_texts(items), valid).view(pa.large_binary())
 
 
 def lists(offsets: Array, items: Arrow) -> Arrow:

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import itertools
 import json
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -25,6 +27,7 @@ from graft.runtime.arrays import Array, offsets_of
 from graft.runtime.events import Calls
 from graft.runtime.layouts import Layout, Layouts, unseal
 
+_FEW = 50
 _SCALARS = frozenset({int, float, bool, type(None)})
 _strict_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 _contiguous = np.ascontiguousarray
@@ -99,7 +102,10 @@ def _values(column: Array, layout: Layout) -> Any:
     if layout.flat:
         return _contiguous(column, layout.dtype)
     items = column.tolist()
-    if items and _SCALARS.issuperset(map(type, items)):
+    kinds = set(map(type, items))
+    if kinds == {float} and len(items) > _FEW and np.isfinite(floats := np.array(items)).all():
+        return floats  # They become text with the part, all at once.
+    if items and kinds <= _SCALARS:
         with contextlib.suppress(ValueError):  # NaN, infinity or a huge integer needs a tag.
             return _strict_json(items)[1:-1].split(",")
     texts, last, text = [], object(), ""
@@ -203,13 +209,20 @@ def _joined_ids(pieces: Sequence[Any]) -> Arrow:
     if list not in map(type, pieces):
         return arrow.ids(_joined(pieces, _INT64))
     lists = (each if type(each) is list else _joined([each], _INT64).tolist() for each in pieces)
-    return arrow.ids(list(itertools.chain.from_iterable(lists)))
+    return arrow.ids(functools.reduce(operator.iadd, lists, []))
 
 
 def _joined_values(pieces: Sequence[Any], form: Form) -> Arrow:
-    if form["kind"] == "json":
-        return arrow.texts(list(itertools.chain.from_iterable(pieces)))
-    return to_arrow(form, _joined(pieces, dtype_of(form)))
+    if form["kind"] != "json":
+        return to_arrow(form, _joined(pieces, dtype_of(form)))
+    return pa.concat_arrays(
+        [
+            arrow.texts(list(itertools.chain.from_iterable(alike)))
+            if is_text
+            else arrow.float_texts(_joined(list(alike), _FLOAT64))
+            for is_text, alike in itertools.groupby(pieces, lambda piece: type(piece) is list)
+        ]
+    )
 
 
 def _offsets(pieces: Sequence[Any]) -> tuple[Array, Array]:

@@ -32,7 +32,7 @@ from graft.runtime.watch import Reason
 FAILURE = Failure("KeyError", "'x'", "Traceback...\n", "program.py", 2, "compute")
 
 small = st.integers(-9, 9)
-text = st.sampled_from(["", "a", "7", "007", 'é"\n', "\ud800"])
+text = st.sampled_from(["", "a", "a\0", "7", "007", 'é"\n', "\ud800"])
 offers = st.builds(Offer, small, st.none() | st.floats())
 anything = st.one_of(small, st.floats(), text, st.sets(small), st.none(), offers)
 TYPES = [
@@ -121,6 +121,16 @@ def test_a_trace_gives_what_a_sink_gets(tmp_path_factory, run, in_memory, part_b
     assert [type(c.value_after) for c in trace.live().captures] == [
         type(c.value_after) for c in expected
     ]
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False)))
+def test_many_floats_of_no_declared_type_come_back_bit_for_bit(drawn):
+    floats = [*drawn, *map(float, range(-30, 30)), -0.0, 1e15, 1e21, 1e22, 5e-324]
+    layouts = layouts_of(message=Any)
+    inboxes = [floats, ["text"], floats]
+    events = [events_of(n, [Call(1, incoming=each)], layouts) for n, each in enumerate(inboxes)]
+    trace = written(None, *events, layouts=layouts)
+    assert repr([capture.incoming for capture in trace.captures]) == repr(inboxes)
 
 
 def written(folder, *supersteps, layouts=None, **options):
