@@ -17,15 +17,17 @@ SEARCHES = [
     ("received", "< 0.001"),
     ("any", "{id}"),
 ]
-IDLE = "body[aria-busy=false]"
+PAINTED = """async () => {
+    do await new Promise(requestAnimationFrame);
+    while (document.body.getAttribute("aria-busy") !== "false");
+}"""
 
 
 def _use(page, url, supersteps, ids, repeats):
     """The seconds that each thing a user does took, each time. First uses are included."""
 
     def answered(action, *arguments):
-        idle = timed(page.wait_for_function, f"document.querySelector('{IDLE}')")
-        return timed(action, *arguments)() + idle()
+        return timed(action, *arguments)() + timed(page.evaluate, PAINTED)()
 
     times = {"open the page": [answered(page.goto, f"{url}&superstep=0&vertex={ids[0]}")]}
     for key, view in (("1", "graph"), ("2", "table")):
