@@ -132,7 +132,7 @@ class ClusterResult(Result):
         return Graph.from_arrays(ids, sources[kept], targets[kept], weights, values=self.values)
 
     def _write_values(self, path: str) -> None:
-        """Numbers go to a text file a run at a time. How other values are written depends on all."""
+        """Numbers go to a text file a run at a time. Other columns' form depends on all rows."""
         layout, suffix = self._layouts.value, suffix_of(Path(path))
         has_header = suffix == ".csv"
         is_joinable = suffix != ".parquet" and not (

@@ -14,9 +14,9 @@ import pickle
 import secrets
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -32,6 +32,7 @@ from graft.instrument.rewrite.sources import Build, Source, as_recorded
 from graft.runtime.errors import GraftError
 
 _PROCESS = secrets.token_hex(8)
+_for_good = ExitStack()
 
 
 class Shipment:
@@ -44,13 +45,13 @@ class Shipment:
         pickler = _Noting(stream)
         try:
             with instrumented(cls) if rewrite else nullcontext():
-                pickler.dump(contents)
+                pickler.dump((contents, pickler.in_main))  # By its turn, that is complete.
         except (pickle.PicklingError, TypeError) as error:
             raise GraftError(
                 f"{cls.__name__} and its checks cannot be sent to the workers: {error}. "
                 "Keep such objects out of their attributes."
             ) from None
-        self._pickled = stream.getvalue()
+        self._pickled, self._in_main = stream.getvalue(), list(pickler.in_main)
         self._texts = {file: "".join(linecache.getlines(file)) for file in pickler.files}
         self._add(cls, rewrite)
         for name in sorted(pickler.modules - self._modules.keys()):
@@ -66,7 +67,20 @@ class Shipment:
 
     def open(self) -> Any:
         """Only while it is `installed`."""
-        return pickle.loads(self._pickled)
+        contents, in_main = pickle.loads(self._pickled)
+        if not self._is_at_home:  # Under its old name, a script's class pickles as it did there.
+            vars(sys.modules["__main__"]).update(in_main)
+        return contents
+
+    def open_for_good(self) -> Any:
+        """In a process that ends with the run."""
+        for setting in (self.installed(), self.readable()):
+            _for_good.enter_context(setting)
+        return self.open()
+
+    @property
+    def _is_at_home(self) -> bool:
+        return self._sender == (_PROCESS, os.getpid())
 
     def readable(self) -> Any:
         """While this lasts, the compiler finds the source of code that came by value."""
@@ -75,10 +89,11 @@ class Shipment:
     @contextmanager
     def installed(self) -> Iterator[None]:
         """A worker outlives many versions of a program, so afterwards it forgets this one."""
-        if self._sender == (_PROCESS, os.getpid()):
+        if self._is_at_home:
             yield
             return
-        finder = _Finder(self._modules)
+        finder, main = _Finder(self._modules), vars(sys.modules["__main__"])
+        shadowed = {name: main[name] for name in self._in_main if name in main}
         displaced = {name: sys.modules.pop(name) for name in self._modules if name in sys.modules}
         for file, text in self._texts.items():
             linecache.cache[file] = len(text), None, split_lines(text), file
@@ -90,6 +105,9 @@ class Shipment:
             for name in (*self._modules, *finder.made_up):
                 sys.modules.pop(name, None)
             sys.modules.update(displaced)
+            for name in self._in_main:
+                main.pop(name, None)
+            main.update(shadowed)
             for file in self._texts:
                 linecache.cache.pop(file, None)
 
@@ -101,18 +119,28 @@ class _Noting(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(stream)
         self.modules: set[str] = set()
         self.files: set[str] = set()
+        self.in_main: dict[str, Any] = {}
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
         if kind is JobSpec:  # It would have the worker import the job from its file.
             return JobSpec, (value.cls, *value.__reduce__()[1][1:])
+        if kind is CodeType:
+            return _code_in_file, (self.dispatch_table[kind](value)[1], value.co_filename)
         if issubclass(kind, type | FunctionType | ModuleType):
             name = str(value.__name__ if issubclass(kind, ModuleType) else value.__module__)
             file = loaded_from(vars(sys.modules[name])) if name in sys.modules else None
+            if name == "__main__" and vars(sys.modules[name]).get(value.__name__) is value:
+                self.in_main[value.__name__] = value
             if not is_grafts(name) and not (file and is_library(file)):
                 self.modules.update([name] if file else [])
                 self.files.update([value.__code__.co_filename] if kind is FunctionType else [])
         return super().reducer_override(value)
+
+
+def _code_in_file(arguments: tuple[Any, ...], file: str) -> CodeType:
+    """Cloudpickle leaves out the file's name, which tracebacks and the compiler go by."""
+    return CodeType(*arguments).replace(co_filename=file)
 
 
 class _Loader(UserLoader):

@@ -28,6 +28,7 @@ from graft.runtime.mapreduce.hosting import Recipe
 from graft.runtime.mapreduce.inputs import SPLIT_SIZE
 from graft.runtime.mapreduce.tasks import Settings
 from graft.runtime.mapreduce.watch import Call, JobWatch
+from graft.runtime.places import is_url
 from graft.runtime.progress import Progress, silent
 from graft.runtime.text import counted
 
@@ -87,6 +88,7 @@ def run_job(
     encoding: str = "utf-8",
     seed: int = 0,
     trace: PathLike | None = None,
+    cluster: Any = None,
     plugins: Sequence[object] = (),
     progress: Progress = silent,
 ) -> JobResult:
@@ -95,7 +97,7 @@ def run_job(
     The pairs go to `output`, or without one into the result. What the job raised is raised
     again, unless there is a `debug` configuration to capture it.
     """
-    settings = job_settings(workers, timeout, reducers, split_size, encoding)
+    settings = job_settings(workers, timeout, reducers, split_size, encoding, cluster)
     debugging = JobDebugging(debug, plugins, seed)
     job_run = JobRun(JobSpec.of(job), as_paths(inputs), settings, debugging)
     result = job_run.run(output, lambda: trace, progress)
@@ -142,7 +144,7 @@ class JobRun:
             pairs = list(outcome.pairs()) if output is None else []
             if output is not None and not outcome.fatal:
                 _write(outcome, output)
-        trace = None if folder is None else Path(folder)
+        trace: Any = folder if folder is None or is_url(folder) else Path(folder)
         return JobResult(pairs, captures, summary, trace, sinks.faults)
 
 
@@ -156,6 +158,7 @@ def job_settings(
     reducers: int = 1,
     split_size: int = SPLIT_SIZE,
     encoding: str = "utf-8",
+    cluster: Any = None,
 ) -> Settings:
     given = {"workers": workers, "timeout": timeout, "reducers": reducers, "split-size": split_size}
     for name, number in given.items():
@@ -170,12 +173,20 @@ def job_settings(
             f"A job cannot read lines in the encoding {encoding!r}. Name one such as latin-1, "
             "or save the file as UTF-8."
         )
-    return Settings(workers, timeout, split_size, reducers, codecs.lookup(encoding).name)
+    encoding = codecs.lookup(encoding).name
+    return Settings(workers, timeout, split_size, reducers, encoding, cluster=cluster)
 
 
 @contextmanager
 def launched(spec: JobSpec, settings: Settings, watch: JobWatch) -> Iterator[Launcher]:
-    with launcher(Recipe(spec.make, settings, watch, spec.random_state())) as launch:
+    recipe = Recipe(spec.make, settings, watch, spec.random_state())
+    if settings.cluster is None:
+        opened = launcher(recipe)
+    else:
+        from graft.instrument.cluster_jobs import cluster_launcher
+
+        opened = cluster_launcher(recipe, spec.cls)
+    with opened as launch:
         yield launch
 
 

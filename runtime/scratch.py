@@ -17,9 +17,9 @@ _JANITOR = "import sys; sys.stdin.read(); import shutil; shutil.rmtree(sys.argv[
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
+def scratch_folder(parent: str | None = None) -> Iterator[Path]:
     try:
-        folder = tempfile.mkdtemp(prefix="graft-")
+        folder = tempfile.mkdtemp(prefix="graft-", dir=parent)
     except OSError as error:
         raise GraftError(
             f"Cannot make a temporary folder: {error.strerror}. Set TMPDIR to another place."

@@ -86,6 +86,6 @@ def _arguments(
     if keep_header:
         raise GraftError("--keep-header is for MapReduce jobs. A graph's header is never cut.")
     program = configured(loaded.cls, options.assignments or ())
-    own = vars(options.settings(progress)) | {"origin": loaded.origin}
+    own = vars(options.settings(progress)) | {"origin": loaded.origin, "cluster": options.cluster}
     graph = options.read_graph(inputs, progress)
     return {"program": program, "data": graph, "debug": options.debug_config(), **own}

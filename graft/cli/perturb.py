@@ -7,6 +7,7 @@ from graft.cli.boundary import FAILED
 from graft.cli.options import Inputs, Json, Program, RunOptions, takes_run_options
 from graft.cli.progress import progress_display
 from graft.cli.supervision import results_stream
+from graft.runtime.errors import GraftError
 from graft.runtime.text import printable
 
 
@@ -17,6 +18,8 @@ def perturb(program: Program, inputs: Inputs, options: RunOptions, as_json: Json
     from graft.instrument.loading import load_program
     from graft.reproducer.job_perturbing import perturb_job
 
+    if options.cluster is not None:
+        raise GraftError("perturb runs on one machine. Leave out --cluster.")
     with results_stream(as_json) as stream:
         loaded = load_program(program, rewrite=True)
         with progress_display() as progress:

@@ -28,7 +28,7 @@ class Remote:
         for name in files:
             if name.partition("/")[0] not in owned:
                 raise GraftError(
-                    f"{self.url} holds {name}, which is no part of a trace. Give --trace a new place."
+                    f"{self.url} holds {name}, which is no part of a trace. Choose another."
                 )
         for name in sorted(files, key=MANIFEST.__eq__):
             self._place.remove(name)

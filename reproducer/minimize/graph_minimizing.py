@@ -41,6 +41,7 @@ def minimize_graph(
     plugins: Sequence[object] = (),
     progress: Progress = silent,
     origin: Origin | None = None,
+    cluster: Any = None,
     **options: Any,
 ) -> Minimized:
     """`options` are those of `graft.run`: workers, engine, max_supersteps, seed and so on."""
@@ -59,7 +60,7 @@ def minimize_graph(
     )
     settings, ledger = Settings(**options), Ledger(progress, ("edge", "edges"))
     trial = Trial(program, plan, settings, fails_at_limit=True)
-    with closing(TrialPool(trial)) as pool:
+    with closing(_pool(trial, cluster)) as pool:
         minimizer, interrupted = GraphMinimizer(trial, pool, graph, ledger), False
         try:
             minimizer.minimize(strategy)
@@ -88,6 +89,14 @@ def minimize_graph(
             )
             result.test = Path(test)
     return result
+
+
+def _pool(trial: Trial, cluster: Any) -> TrialPool:
+    if cluster is None:
+        return TrialPool(trial)
+    from graft.reproducer.minimize.cluster_trials import ClusterTrialPool
+
+    return ClusterTrialPool(trial, cluster)
 
 
 def _write(graph: Graph, output: Path, result: Minimized) -> None:

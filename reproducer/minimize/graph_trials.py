@@ -142,7 +142,7 @@ def first_failure(findings: Findings) -> Symptom | None:
     return min(failures, key=lambda symptom: symptom.kind != "exception", default=None)
 
 
-class _Host:
+class TrialHost:
     def __init__(self, trial: Trial, forks: bool) -> None:
         self._trial, self._forks = trial, forks
         self._rewritten = contextlib.ExitStack()
@@ -172,9 +172,11 @@ class TrialPool:
             progress=silent,
             notify=_unheard,
         )
-        self._host = functools.partial(_Host, replace(trial, settings=self._settings), self._forks)
-        count = trial.settings.workers or available_cores()
-        self._workers = [Worker(self._host) for _ in range(count)]
+        self._start(replace(trial, settings=self._settings), trial.settings.workers)
+
+    def _start(self, trial: Trial, workers: int | None) -> None:
+        self._host = functools.partial(TrialHost, trial, self._forks)
+        self._workers = [Worker(self._host) for _ in range(workers or available_cores())]
 
     def run(
         self, graphs: Iterable[Graph], progress: Progress, max_supersteps: int, **changes: Any

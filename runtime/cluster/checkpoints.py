@@ -50,7 +50,7 @@ class Checkpoints:
             self._due = float("inf")
             self._crew.notify(
                 f"No checkpoint can be kept in {self._crew.cluster.shared}: {problem}. A lost "
-                "worker will cost more. Set DASK_GRAFT__SHARED to a folder or URL that all can write."
+                "worker will cost more. Set DASK_GRAFT__SHARED to a shared folder or a URL."
             )
             return
         if self._place and self.superstep not in (None, superstep):

@@ -17,6 +17,7 @@ import dask
 from distributed import Client, LocalCluster
 
 from graft.runtime.errors import GraftError
+from graft.runtime.parcels import main_hidden
 from graft.runtime.processes import available_cores
 
 LOCAL = "local"
@@ -119,7 +120,8 @@ def local_client(workers: int) -> Iterator[Any]:
     # Dask has malloc return freed memory at once, and then each superstep faults it in again.
     untrimmed = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
     with ExitStack() as stack:
-        with dask.config.set(untrimmed), mock.patch.dict(os.environ):  # A nanny changes its own.
+        # A nanny sets its worker's variables in its own process too.
+        with dask.config.set(untrimmed), mock.patch.dict(os.environ), main_hidden():
             cluster = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,

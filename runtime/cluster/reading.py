@@ -160,12 +160,10 @@ class _OwnRange(_Sieve):
 
     def _owns(self, ids: Array, labels: Array | None = None) -> Array:
         if labels is not None:
-            owned: Array = self._owns(labels)[ids]
-            return owned
+            return self._owns(labels).take(ids)
         if self._found.text_ids:
             ids = object_array(list(map(str, ids.tolist())))
-        owned = self._found.ranges.owners(ids) == self._rank
-        return owned
+        return np.equal(self._found.ranges.owners(ids), self._rank)
 
     def add_vertices(self, ids: Array) -> None:
         self._kept.add_vertices(ids[self._owns(ids)])

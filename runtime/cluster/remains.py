@@ -8,7 +8,6 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import cloudpickle
 from distributed import get_worker, wait
 
 from graft.runtime.arrays import Array
@@ -17,6 +16,7 @@ from graft.runtime.bsp.state import State
 from graft.runtime.cluster.station import OPERATION, Seat
 from graft.runtime.cluster.transport import ClusterTransport
 from graft.runtime.errors import GraftError
+from graft.runtime.processes import by_name_if_possible
 
 _SMALL_GRAPH = 500_000  # vertices and edges
 _CHUNK = 1 << 17  # vertices
@@ -101,7 +101,7 @@ def _part(seat: Seat, name: str) -> tuple[Array, Array] | tuple[Array, Array, Ed
     slots, ids = state.living(), state.slots.ids
     column = state.values[slots] if name == "values" else state.edges.values
     part = (ids[slots], column) if name == "values" else (ids, slots, state.edges)
-    return bytes(cloudpickle.dumps(part)) if column.dtype == object else part
+    return by_name_if_possible(part) if column.dtype == object else part
 
 
 def _part_as_task(rank: int, name: str) -> Any:

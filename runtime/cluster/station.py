@@ -19,10 +19,10 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
-import cloudpickle
 from distributed.protocol import to_serialize
 
 from graft.runtime.errors import GraftError
+from graft.runtime.processes import by_name_if_possible
 
 OPERATION = "graft"
 LEASE_SECONDS = 20.0  # A run that is not heard of for this long has lost its client.
@@ -109,7 +109,7 @@ class Station:
             with _turn:
                 self._busy.add(threading.get_ident())
                 function, arguments = pickle.loads(request)
-                return bytes(cloudpickle.dumps((None, function(seat, *arguments))))
+                return by_name_if_possible((None, function(seat, *arguments)))
         except (GraftError, WorkerLost) as error:
             return pickle.dumps((error, None))
         except ModuleNotFoundError as error:
@@ -139,7 +139,8 @@ class Station:
 
     async def _send(self, key: tuple[int, int, int], item: Any) -> None:
         if key[0] in self.seats:
-            return await self.post(key, [item])
+            await self.post(key, [item])
+            return
         peer = getattr(self.worker.rpc(self.addresses[key[0]]), OPERATION)
         if await peer(run=self.run, action="post", key=key, boxed=to_serialize(_Box(item))):
             raise WorkerLost

@@ -50,6 +50,7 @@ class Settings:
     # Freedoms that a real engine takes, and that a right answer does not depend on.
     combiner_passes: int = 1
     value_order: ValueOrder | None = None
+    cluster: Any = None  # as `graft.run_job` takes it
 
 
 @dataclass(frozen=True)
