@@ -12,6 +12,7 @@ from graft.runtime.arrays import Array, offsets_of, take_lists
 from graft.runtime.bsp.effects import Contributions, Edits, Effects, Globals, Outbox
 from graft.runtime.bsp.folding import joined
 from graft.runtime.bsp.interpreter import Batch, Interpreter
+from graft.runtime.bsp.lost import CallLost
 from graft.runtime.bsp.state import State
 
 
@@ -23,7 +24,10 @@ def completed(
     slots = active[calls]
     offsets, positions = take_lists(offsets, calls)
     batch = Batch(0, slots, state.values[slots], offsets, messages[positions])
-    python = _renumbered(interpreter.run_batch(state.slots, state.edges, shared, batch), calls)
+    try:
+        python = _renumbered(interpreter.run_batch(state.slots, state.edges, shared, batch), calls)
+    except CallLost as lost:
+        raise CallLost(calls.item(lost.call), lost.failure) from None
     rows = calls - native.first
     native.values[rows], native.halted[rows] = python.values, python.halted
     contributions = dict(native.contributions)

@@ -82,3 +82,55 @@ def agree(program, graph=None, debug="all", **options):
 
 def handed_back(result):
     return result.to_json()["num_handed_back"]
+
+
+_CASES = """
+class Row(NamedTuple):
+    case: int
+    a: int
+    b: int
+    x: float
+    y: float
+
+class Cases(graft.Computation[Row, None, int]):
+    aggregators = {{f"case{{n}}": graft.Aggregator(graft.OVERWRITE, None) for n in range({count})}}
+
+    def initial_value(self, vertex_id):
+        return ROWS[vertex_id]
+
+    def compute(self, vertex, messages):
+        case, a, b, x, y = vertex.value
+"""
+
+
+def run_cases(cases, inputs, monkeypatch, helpers=""):
+    """Each case is an expression, or the body of a function, over integers a, b and floats x, y.
+
+    One program holds them all, with a vertex for each case and input. Once the engines have
+    agreed, this gives the (case, input) pairs that were handed back and those that raised.
+    """
+    from graft.instrument.compiler import handback
+
+    source = textwrap.dedent(helpers)
+    for number, case in enumerate(cases):
+        body = textwrap.dedent(case).strip("\n") if "\n" in case else f"return {case}"
+        source += f"\ndef case{number}(a, b, x, y):\n{textwrap.indent(body, '    ')}\n"
+    source += _CASES.format(count=len(cases))
+    for n in range(len(cases)):
+        source += (
+            f"        if case == {n}: return vertex.aggregate('case{n}', case{n}(a, b, x, y))\n"
+        )
+    module = module_of(source)
+    pairs = list(itertools.product(cases, inputs))
+    module.ROWS = [module.Row(cases.index(case), *given) for case, given in pairs]
+    handed, complete = [], handback.completed
+
+    def spy(native, calls, *rest):
+        handed.extend(calls.tolist())
+        return complete(native, calls, *rest)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(handback, "completed", spy)
+        graph = graft.Graph.from_edges([], range(len(pairs)))
+        result = agree(module.Cases, graph, max_supersteps=1)
+    return [pairs[call] for call in handed], [pairs[each.vertex] for each in result.exceptions]

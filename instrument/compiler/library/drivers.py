@@ -33,8 +33,7 @@ def _for_each_call(make: Any, after: Any) -> None:
     """
     lane.arena_used = 0
     lane._fuel = memory.FUEL
-    if not attempt(build_inputs):
-        return
+    build_inputs()  # Outside an attempt, to hand back is to stop.
     floor = lane.arena_used
     while lane.call < lane.stop:
         lane.arena_used, lane._fuel = floor, lane.fuel

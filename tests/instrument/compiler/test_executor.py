@@ -1,0 +1,272 @@
+"""Whole programs on the compiled engine: ids, edges, checks, threads, the cache and refusals."""
+
+import importlib
+import linecache
+import textwrap
+
+import pytest
+from both_engines import agree, handed_back, module_of, small_graph
+
+import graft
+from graft.examples import bfs, colouring, label_propagation, matching, pagerank, random_walk
+from graft.instrument.compiler import native
+from graft.instrument.compiler.errors import NotCompilable
+from graft.instrument.compiler.executor import CompiledExecutor
+from graft.runtime.graphs import generators
+
+
+def program(body, types="int, float, int", members=""):
+    lines = ["class Program(graft.Computation[" + types + "]):"]
+    lines += [f"    {line}" for line in members.splitlines()]
+    lines += ["    def compute(self, vertex, messages):"]
+    lines += [f"        {line}" for line in textwrap.dedent(body).strip("\n").splitlines()]
+    return module_of("\n".join(lines)).Program
+
+
+@pytest.fixture
+def compilations(monkeypatch, tmp_path):
+    monkeypatch.setenv("GRAFT_CACHE_DIR", str(tmp_path))
+    keys, compile_ = [], native._compiled
+    monkeypatch.setattr(native, "_compiled", lambda *given: keys.append(1) or compile_(*given))
+    return keys
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        colouring.Colouring,
+        label_propagation.LabelPropagation,
+        matching.Matching,
+        pagerank.PageRank,
+        random_walk.BuggyRandomWalk,
+    ],
+)
+def test_examples_need_no_python(example):
+    assert handed_back(agree(example, small_graph(undirected=True), max_supersteps=10)) == 0
+
+
+def test_counters_that_wrap_are_caught_as_in_python():
+    config = graft.DebugConfig(message_constraint="message >= 0")
+    walk = random_walk.BuggyRandomWalk(walkers=12_000, steps=2)
+    result = agree(walk, graft.Graph.from_edges([(n, 0) for n in range(4)] + [(4, 1)]), config)
+    assert [violation.vertex for violation in result.violations] == [0]
+    assert handed_back(result) == 1
+
+
+GOSSIP = """
+for edge in vertex.edges:
+    if edge.target > vertex.id or edge.target == self.favourite:
+        vertex.send_message(edge.target, vertex.random.randrange(100))
+if vertex.edges:
+    nearest = min(vertex.edges, key=lambda edge: (edge.value, edge.target))
+    vertex.remove_edges(nearest.target)
+    vertex.aggregate("last", nearest.target)
+vertex.send_message(self.favourite, sum(messages))
+"""
+
+
+@pytest.mark.parametrize(
+    "name",
+    [int, lambda n: 2 * n + 5, lambda n: (n - 12) * 2**59, lambda n: f"é{n}"],
+    ids=["dense", "close", "far apart", "strings"],
+)
+def test_any_ids(name):
+    members = "favourite = 0\naggregators = {'last': graft.Aggregator(graft.OVERWRITE, None)}"
+    gossip = program(GOSSIP, members=members)(favourite=name(4))
+    assert handed_back(agree(gossip, small_graph(name=name))) == 0
+
+
+def test_own_edges_change_at_once_but_not_under_a_loop():
+    editor = program("""
+        before = vertex.edges
+        for at, edge in enumerate(before):
+            if at % 3 == 0:
+                vertex.remove_edges(edge.target)
+            vertex.set_edge_value(edge.target, edge.value + len(before))
+            if at == 1:
+                vertex.add_edge(edge.target)
+                vertex.add_edge(target=vertex.id, value=len(vertex.edges))
+        vertex.remove_edges(10**9)
+        vertex.send_message_to_all_edges(len(before) + len(messages))
+    """)
+    assert handed_back(agree(editor)) == 0
+
+
+def test_new_vertices_and_requests_go_through_python():
+    grower = program("""
+        vertex.set_value(vertex.value + sum(messages))
+        vertex.send_message(vertex.id - 100 if vertex.id % 5 == 0 else vertex.id, 1)
+        if vertex.id == 2:
+            vertex.request_remove_vertex(8)
+        if vertex.id == 11 and vertex.superstep == 3:
+            vertex.send_message("a string", 1)
+    """)
+    result = agree(grower)
+    assert "a string" in result.values
+    assert 0 < handed_back(result) < len(result.captures)
+
+
+def test_threads_growing_buffers_and_hand_backs_keep_the_order():
+    busy = program(
+        """
+        total = sum(messages) + vertex.id * (2**62 if vertex.id % 997 == 5 else 1) % 1000
+        vertex.set_value(total % 10007)
+        vertex.aggregate("mean", total / 7)
+        for edge in list(vertex.edges) * 2:
+            vertex.send_message(edge.target, total % 101 - 1)
+        if vertex.id % 3 == 2 and vertex.edges:
+            vertex.remove_edges(vertex.edges[0].target)
+        """,
+        members="aggregators = {'mean': graft.Aggregator(graft.SUM, 0)}",
+    )
+    config = graft.DebugConfig(vertices=[5, 1002, 1003], message_constraint="message >= 0")
+    result = agree(busy, generators.rmat(4096, 12_000, 1), config, workers=3, max_supersteps=3)
+    assert handed_back(result) > 0
+    assert result.violations
+
+
+def test_checks_are_inlined_and_a_checker_that_raises_is_at_fault():
+    class Config(graft.DebugConfig):
+        check_finite = True
+        most = 4
+
+        def message_constraint(self, message, source, target, superstep):
+            return message[0] < self.most or target < source
+
+        def value_constraint(self, value, vertex_id, superstep):
+            return value / (vertex_id - 2) >= 0
+
+    sender = program(
+        """
+        if vertex.id % 2:
+            vertex.set_value(1e308 * vertex.id)
+        vertex.send_message_to_all_edges((len(messages), vertex.value))
+        """,
+        "float, None, tuple[int, float]",
+    )
+    result = agree(sender, debug=Config)
+    assert {violation.kind for violation in result.violations} == {"message", "value"}
+    assert handed_back(result) == len(result.trace.checker_faults) == result.supersteps
+
+
+def test_edge_and_delivery_checks():
+    config = graft.DebugConfig(
+        edge_constraint="source_value.colour < 0 or source_value != target_value",
+        delivery_constraint="message.ticket // (target - 2) < 2 + target_value.ticket or source < 9",
+    )
+    result = agree(colouring.BuggyColouring, small_graph(undirected=True), config)
+    assert {violation.kind for violation in result.violations} == {"edge", "delivery"}
+    assert result.trace.checker_faults
+
+
+def test_an_aggregator_may_change_its_type():
+    members = """
+aggregators = {"goal": graft.Aggregator(graft.OVERWRITE, None)}
+def master_compute(self, master):
+    master.set_aggregated("goal", [None, 3, 2.5, (1, 2), [4, 5], {6}][master.superstep])
+"""
+    reader = program(
+        """
+        goal = vertex.aggregated("goal")
+        vertex.set_value(sum(goal) if isinstance(goal, tuple | list | set) else goal or 0)
+        """,
+        "float, None, int",
+        members,
+    )
+    assert handed_back(agree(reader)) == 0
+
+
+def test_a_custom_combiner_that_overflows_fails_as_in_python():
+    members = "def combiner(a, b):\n    return a[0] * b[0], min(a[1], b[1])"
+    body = "vertex.send_message_to_all_edges((messages[0][0] if messages else 3, vertex.id / 2))"
+    result = agree(program(body, "int, None, tuple[int, float]", members))
+    assert [each.type for each in result.exceptions] == ["OverflowError"]
+
+
+def test_initial_values_fail_as_in_python():
+    members = "def initial_value(self, vertex_id):\n    return 100 // (vertex_id - 2)"
+    assert agree(program("pass", members=members)).stopped == "exception"
+
+
+def test_a_call_that_may_never_end_goes_to_python(monkeypatch):
+    monkeypatch.setattr(CompiledExecutor, "fuel", 1000)
+    spinner = program(
+        "while vertex.value < 40 * vertex.id:\n    vertex.set_value(vertex.value + 1)"
+    )
+    assert 0 < handed_back(agree(spinner, max_supersteps=1)) < 24
+
+
+def test_only_a_change_of_code_or_constants_compiles_again(compilations):
+    graph = small_graph()
+
+    def run(search, **settings):
+        return graft.run(search, graph, graft.DebugConfig(**settings), engine="compiled").values
+
+    first = run(bfs.BreadthFirstSearch(source=2), vertices=[2])
+    count = len(compilations)
+    assert count > 0
+    assert run(bfs.BreadthFirstSearch(source=5), vertices=[8, 11], neighbors=True) != first
+    assert len(compilations) == count
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bfs, "UNREACHED", 99)
+        assert max(run(bfs.BreadthFirstSearch(source=2)).values()) == 99
+    assert len(compilations) > count
+
+
+def test_parameters_of_any_length_share_a_kernel(compilations):
+    members = "seeds: tuple[int, ...] = ()\nlimit: int | None = None"
+    marker = program("vertex.set_value(self.limit or vertex.id in self.seeds)", members=members)
+    for parameters in ({}, {"seeds": (2, 5, 8)}, {"limit": 3}):
+        assert handed_back(agree(marker(**parameters), max_supersteps=1)) == 0
+    assert len(compilations) == 1
+
+
+def test_a_damaged_cache_is_compiled_again(compilations, tmp_path):
+    counter = program("vertex.set_value(vertex.id)")
+    agree(counter, max_supersteps=1)
+    for kernel in (tmp_path / "kernels").iterdir():
+        kernel.write_bytes(kernel.read_bytes()[:-40])
+    agree(counter, max_supersteps=1)
+    assert len(compilations) == 2
+
+
+@pytest.mark.parametrize(
+    ("statement", "reason"),
+    [
+        ("vertex.set_value(len(f'{vertex.id}'))", "it formats a string"),
+        ("vertex.set_value(np.random.randint(3))", "vertex.random compiles"),
+        ("self.seen = vertex.id", "it changes self.seen, which outlives the call"),
+        ("self.known.append(vertex.id)", "a container that outlives the call"),
+        ("vertex.set_value(math.gamma(vertex.id))", "it calls math.gamma"),
+        ("messages.sort()", "it uses list.sort"),
+        ("with open('notes'): pass", "it has `with open('notes'):`"),
+        ("g = iter(messages); sum(g) + sum(g)", "it reads an iterator twice"),
+        ("for x in {vertex.id / 2}: pass", "order of a set"),
+        ("self.compute(vertex, messages)", "compute is recursive"),
+    ],
+)
+def test_an_obstacle_is_named_with_its_line(statement, reason):
+    refused = program(f"vertex.vote_to_halt()\n{statement}", members="known = [1]")
+    with pytest.raises(NotCompilable) as caught:
+        graft.run(refused, small_graph(), engine="compiled")
+    assert reason in caught.value.reason
+    assert linecache.getline(caught.value.file, caught.value.line).strip() == statement
+
+
+def test_auto_says_why_it_stays_in_python(capsys):
+    untyped = program("vertex.vote_to_halt()", "Any, None, int")
+    result = graft.run(untyped, generators.path(60_000), workers=1)
+    assert result.engine == "python"
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "the value type of Program is not declared" in line
+
+
+def test_source_that_changed_since_import_is_not_compiled(project, monkeypatch):
+    source = "import graft\nclass P(graft.Computation[int, None, int]):\n"
+    source += "    def compute(self, vertex, messages): vertex.set_value({})\n"
+    project.write("edited_program.py", source.format(1))
+    monkeypatch.syspath_prepend(project.folder)
+    loaded = importlib.import_module("edited_program").P
+    project.write("edited_program.py", source.format(2))
+    with pytest.raises(NotCompilable, match="has changed since it was loaded"):
+        graft.run(loaded, small_graph(), engine="compiled")
