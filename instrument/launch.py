@@ -111,6 +111,7 @@ class Launch:
             self._plan = self._watch_plan(config, constraints)
             self._spec = program_spec(program, origin, constraints) | graph_spec(graph)
             self._spec |= {"seed": settings.seed, "max_supersteps": settings.max_supersteps}
+            self._spec["timeout"] = settings.timeout
             for warning in state_warnings(type(program)):
                 warnings.warn_explicit(warning.message, StateWarning, warning.file, warning.line)
         self._wire(program)

@@ -17,6 +17,7 @@ from graft.plugins.captures import Capture, MasterCapture, Raised, Violation
 from graft.plugins.constraints import Constraint
 from graft.plugins.encoding import describe, dumps
 from graft.plugins.trace.phrases import offence
+from graft.reproducer.limits import hung
 from graft.reproducer.outcomes import ENTRY_POINTS, entry_point, sends
 from graft.reproducer.writing.code import Code, call, quoted
 from graft.reproducer.writing.module import TestModule
@@ -52,11 +53,13 @@ class CallTests:
         definition: Definition,
         seed: int = 0,
         constraints: Sequence[Constraint | None] = (),
+        timeout: float | None = None,
     ) -> None:
         self._module = module
         self._definition = definition
         self._value, self._edge, self._message = (each.shape for each in definition.layouts)
         self._seed = seed
+        self._timeout = timeout
         self._constraints = constraints
         self._program = module.program(vars(definition.program))
 
@@ -88,7 +91,7 @@ class CallTests:
             "superstep": Code(str(capture.superstep)),
             "aggregated": self._optional(capture.aggregators["read"], "AGGREGATED"),
             "state": self._optional(capture.state_before, "STATE"),
-            **self._totals_and_answers(capture),
+            **self._common(capture),
         }
         name = module.names.fresh(f"test_master_superstep_{capture.superstep}")
         test = CallTest(name, about, self._call("run_master", context))
@@ -119,7 +122,7 @@ class CallTests:
                 "messages": module.items(capture.incoming, self._message, "MESSAGES"),
                 "aggregated": self._optional(capture.aggregators["read"], "AGGREGATED"),
                 "seed": Code(str(self._seed)) if self._seed else None,
-                **self._totals_and_answers(capture),
+                **self._common(capture),
             }
         return self._call("run_vertex", context)
 
@@ -129,11 +132,12 @@ class CallTests:
             return self._module.items([target for target, _ in edges], name="TARGETS")
         return self._module.pairs(edges, self._edge, "EDGES")
 
-    def _totals_and_answers(self, capture: Capture | MasterCapture) -> dict[str, Code | None]:
+    def _common(self, capture: Capture | MasterCapture) -> dict[str, Code | None]:
         return {
             "total_vertices": Code(str(capture.total_vertices)),
             "total_edges": Code(str(capture.total_edges)),
             "answers": self._optional(list(map(tuple, capture.answers)), "ANSWERS"),
+            "timeout": self._optional(hung(capture.exception) and self._timeout, "TIMEOUT"),
         }
 
     def _optional(self, value: Any, name: str) -> Code | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graft.instrument.loading import instrumented
+from graft.reproducer.limits import time_limit
 from graft.runtime.bsp.effects import Globals, VertexFailed
 from graft.runtime.bsp.single import INITIAL, call_master, call_vertex
 from graft.runtime.bsp.vertex import vertex_id as checked_id
@@ -57,23 +58,25 @@ def run_vertex(
     total_edges: int | None = None,
     seed: int = 0,
     answers: Iterable[tuple[str, Any]] = (),
+    timeout: float | None = None,
 ) -> VertexOutcome:
     """Call compute() once. An exception of the program's propagates.
 
     `edges` holds targets or (target, value) pairs, or maps targets to values. By default the
     vertex and the aggregators have their initial values, and the graph is just these edges.
     `messages` are not combined. `answers` are results for calls to `random` and `time`, as in
-    `("random.random", 0.25)`; once they are used up, the real functions answer.
+    `("random.random", 0.25)`; once they are used up, the real functions answer. A call
+    that lasts more than `timeout` seconds is ended with an exception.
     """
     __tracebackhide__ = True
     instance, vertex_id = _instance(program), checked_id(vertex_id)
-    pairs = _pairs(edges)
+    pairs = edge_pairs(edges)
     ids = {vertex_id, *(target for target, _ in pairs)}
     shared = Globals(
         superstep,
         len(ids) if total_vertices is None else total_vertices,
         len(pairs) if total_edges is None else total_edges,
-        _shown(instance, aggregated),
+        known_aggregators(instance, aggregated),
         seed,
     )
     values: list[Any] = []
@@ -85,7 +88,7 @@ def run_vertex(
     given = [Answer(*answer) for answer in answers]
     checks = [Check("value", "values", keep, frozenset({"value"}))]
     try:
-        with answering(instance, given):
+        with answering(instance, given), time_limit(timeout):
             done = call_vertex(
                 instance, shared, vertex_id, value, pairs, [*messages], answers=given, checks=checks
             )
@@ -115,16 +118,19 @@ def run_master(
     total_vertices: int = 0,
     total_edges: int = 0,
     answers: Iterable[tuple[str, Any]] = (),
+    timeout: float | None = None,
 ) -> MasterOutcome:
     """Call master_compute() once. The arguments are as for `run_vertex`."""
     __tracebackhide__ = True
     instance = _instance(program)
     if not hasattr(instance, "master_compute"):
         raise GraftError(f"{type(instance).__name__} defines no master_compute(self, master).")
-    shared = Globals(superstep, total_vertices, total_edges, _shown(instance, aggregated), 0)
+    shared = Globals(
+        superstep, total_vertices, total_edges, known_aggregators(instance, aggregated), 0
+    )
     given = [Answer(*answer) for answer in answers]
     try:
-        with answering(instance, given):
+        with answering(instance, given), time_limit(timeout):
             done = call_master(instance, shared, state or {}, answers=given)
     except BaseException as error:
         error.__traceback__ = without_our_frames(error.__traceback__)
@@ -148,13 +154,15 @@ def _instance(program: Program) -> Computation:
     return instance
 
 
-def _pairs(edges: Iterable[Any]) -> list[tuple[Any, Any]]:
+def edge_pairs(edges: Iterable[Any]) -> list[tuple[Any, Any]]:
     given = edges.items() if isinstance(edges, Mapping) else edges
     pairs = (edge if isinstance(edge, tuple | list) else (edge, INITIAL) for edge in given)
     return [(checked_id(target), value) for target, value in pairs]
 
 
-def _shown(program: Computation, aggregated: Mapping[str, Any] | None) -> Mapping[str, Any]:
+def known_aggregators(
+    program: Computation, aggregated: Mapping[str, Any] | None
+) -> Mapping[str, Any]:
     for name in aggregated or ():
         if name not in program.aggregators:
             raise GraftError(

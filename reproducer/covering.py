@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from graft.plugins.trace.phrases import source_line
@@ -69,7 +70,8 @@ def cover(
     chosen = survey.fewest()
     if not chosen:
         raise GraftError("No call of compute() with recorded source ran, so none can be chosen.")
-    calls = run.calls([(each.vertex, each.superstep) for each in chosen], progress)
+    calls = run.calls(list(chosen), progress)
+    firsts = _first_taken(run.sources, [chosen[call.vertex, call.superstep] for call in calls])
     taken, untaken = survey.branches()
     missed = [_in_words(branch, run.sources) for branch in untaken]
     if changed_files(trace):
@@ -79,7 +81,9 @@ def cover(
     total = counted(len(taken) + len(untaken), "branch", "branches")
     about = f"{counted(len(calls), 'call')} taking {len(taken):,} of {total}"
     details = "\n\n".join(["Nothing in the run took these:", *missed] if missed else [])
-    made = reproduction_of(run, [(call, "") for call in calls], about, output, details=details)
+    made = reproduction_of(
+        run, list(zip(calls, firsts, strict=True)), about, output, details=details
+    )
     return written(replace(made, untaken=missed), output)
 
 
@@ -108,14 +112,14 @@ class _Survey:
                 self._ways[way] = _Example(size, vertex.superstep, vertex.id)
                 self._seen |= way
 
-    def __call__(self, _: Events) -> None:
+    def __call__(self, events: Events) -> None:
         if len(self._seen) > self._analyzed:
             self._analyzed = len(self._seen)
             if not self.branches()[1]:
                 raise Enough
 
-    def fewest(self) -> list[_Example]:
-        """Greedily, and then without any that the others make needless."""
+    def fewest(self) -> dict[tuple[Any, int], frozenset[lines.Arc]]:
+        """The calls, by vertex and superstep: greedily, and then less any that are needless."""
         left, picked = set(self._seen), []
         while left:
             way = max(self._ways, key=lambda way: (len(way & left), -self._ways[way].size))
@@ -124,7 +128,7 @@ class _Survey:
         for way in list(picked):
             if way <= frozenset().union(*(other for other in picked if other is not way)):
                 picked.remove(way)
-        return [self._ways[way] for way in picked]
+        return {(self._ways[way].vertex, self._ways[way].superstep): way for way in picked}
 
     def branches(self) -> tuple[list[Branch], list[Branch]]:
         """Those taken and those not, in the functions that were entered."""
@@ -143,6 +147,22 @@ def _within(functions: list[lines.Function], arcs: frozenset[tuple[int, int]]) -
     for line, to in sorted(arcs):
         if any(function.first <= line <= function.last for function in functions):
             yield Branch(functions[0].file, line, to if to > 0 else None)
+
+
+def _first_taken(sources: Mapping[str, str], ways: list[frozenset[lines.Arc]]) -> list[str]:
+    """For each call, a sentence on the lines that no call before it reaches."""
+    reached: set[tuple[str, int]] = set()
+    starts = {file: lines.statement_starts(text) for file, text in sources.items()}
+    sentences = []
+    for way in ways:
+        own = {(file, starts[file][line]) for file, _, line in way if line in starts[file]}
+        places = [
+            f"{os.path.basename(file)}:{', '.join(str(line) for _, line in group)}"
+            for file, group in groupby(sorted(own - reached), key=lambda place: place[0])
+        ]
+        sentences.append(f"The first here to reach {' and '.join(places)}." if places else "")
+        reached |= own
+    return sentences
 
 
 def _in_words(branch: Branch, sources: Mapping[str, str]) -> str:

@@ -30,12 +30,21 @@ class Debugger(pdb.Pdb):
         self.has_quit = False
 
     def stop_here(self, frame: FrameType) -> bool:
-        if frame.f_code is self.sought:
-            self.sought = None
-        return self.sought is None and super().stop_here(frame)
+        caller: FrameType | None = frame
+        while caller is not None and caller is not self.botframe:
+            if self.is_skipped_module(caller.f_globals.get("__name__", "")):
+                return False
+            caller = caller.f_back
+        return super().stop_here(frame)
 
-    def break_anywhere(self, frame: FrameType) -> bool:
-        return self.sought is not None or super().break_anywhere(frame)
+    def user_call(self, frame: FrameType, argument_list: Any) -> None:
+        if self.sought is None:
+            super().user_call(frame, argument_list)
+
+    def user_line(self, frame: FrameType) -> None:
+        if self.sought in (None, frame.f_code):
+            self.sought = None
+            super().user_line(frame)
 
     def set_quit(self) -> None:
         self.has_quit = True

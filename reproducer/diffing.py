@@ -20,7 +20,7 @@ from graft.reproducer.recorded import Enough, RecordedRun, TraceLike, chosen_or_
 from graft.reproducer.reloading import leaving_imports_current
 from graft.runtime.arrays import Array
 from graft.runtime.bsp.definition import Definition
-from graft.runtime.events import Events
+from graft.runtime.events import Events, Observer
 from graft.runtime.graphs.graph import id_key
 from graft.runtime.progress import Progress, silent
 from graft.runtime.text import counted
@@ -103,7 +103,7 @@ def _observer(
     other: Definition,
     aggregators: Collection[str],
     then: Callable[[int, _Superstep], None],
-) -> Callable[[Events], None]:
+) -> Observer:
     digests = Digests(own.layouts, other.layouts, aggregators)
 
     def observe(events: Events) -> None:

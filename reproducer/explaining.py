@@ -136,11 +136,15 @@ class _Explainer:
             if not same(value, self._definition.aggregators[name].initial)
             and not suffices(needed, _without_aggregator(call, name))
         }
-        learned = {"arrived": len(arrived), "needed": len(needed), "unshown": len(needed) - shown}
-        combined = len(arrived) > 1 and self._definition.combiner is not None
-        return dataclasses.replace(
-            step, **learned, combined=combined, aggregators=aggregators
-        ), causes
+        learned = dataclasses.replace(
+            step,
+            arrived=len(arrived),
+            needed=len(needed),
+            unshown=len(needed) - shown,
+            combined=len(arrived) > 1 and self._definition.combiner is not None,
+            aggregators=aggregators,
+        )
+        return learned, causes
 
     def _replay(
         self, call: Capture, arrived: Sequence[Delivery], checks: Sequence[Check] = ()

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from graft.plugins.captures import _json
+from graft.plugins.captures import plain_json
 from graft.plugins.encoding import describe
 from graft.plugins.trace.phrases import place
 from graft.runtime.text import counted
@@ -78,11 +78,11 @@ class Explanation:
 
     def to_json(self) -> dict[str, Any]:
         steps = [
-            {each.name: _json(getattr(step, each.name)) for each in dataclasses.fields(step)}
+            {each.name: plain_json(getattr(step, each.name)) for each in dataclasses.fields(step)}
             for step in self.steps
         ]
         found = {"vertex": self.vertex, "superstep": self.superstep, "value": self.value}
-        plain = {name: _json(value) for name, value in (found | {"path": self.path}).items()}
+        plain = {name: plain_json(value) for name, value in (found | {"path": self.path}).items()}
         return plain | {"steps": steps, "notes": self.notes}
 
     def text(self) -> Iterator[str]:

@@ -124,7 +124,7 @@ def _functions(file: str, node: ast.AST, prefix: str = "") -> Iterator[Function]
         elif any(isinstance(inner, ast.ClassDef) for inner in ast.walk(child)):
             yield from _functions(file, child)  # It only makes the program's class.
         else:
-            first = min(each.lineno for each in [child, *child.decorator_list])
+            first = min([child.lineno, *(each.lineno for each in child.decorator_list)])
             yield Function(file, prefix + child.name, first, child.lineno, child.end_lineno or 0)
 
 

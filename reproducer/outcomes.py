@@ -8,18 +8,20 @@ import dataclasses
 import functools
 import io
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from graft.plugins.captures import Capture, MasterCapture, Outgoing, Raised, Violation
 from graft.plugins.encoding import describe, same
 from graft.reproducer.calling import answering
+from graft.reproducer.limits import hung, time_limit
 from graft.runtime.bsp.effects import Globals, VertexFailed
+from graft.runtime.bsp.lost import CallLost
 from graft.runtime.bsp.single import INITIAL, call_master, call_vertex
 from graft.runtime.errors import GraftError
 from graft.runtime.program import Computation
 from graft.runtime.watch import Check
 
-C = TypeVar("C", Capture, MasterCapture)
+C = TypeVar("C", bound=Capture | MasterCapture)
 ENTRY_POINTS = ("compute", "master_compute", "initial_value")
 
 
@@ -49,23 +51,36 @@ class _Nowhere(io.StringIO):
         return len(text)
 
 
-def again(program: Computation, call: C, seed: int, checks: Sequence[Check] = ()) -> C:
-    """The record of the same call, made now. An exception is part of the record."""
+def again(
+    program: Computation,
+    call: C,
+    seed: int,
+    checks: Sequence[Check] = (),
+    timeout: float | None = None,
+) -> C:
+    """The record of the same call, made now. An exception is part of the record.
+
+    `timeout` is the run's, and holds only for a call that ran out of it.
+    """
     totals = call.superstep, call.total_vertices, call.total_edges
     shared = Globals(*totals, call.aggregators["read"], seed)
-    with answering(program, call.answers):
+    with answering(program, call.answers), time_limit(timeout if hung(call.exception) else None):
         if isinstance(call, Capture):
-            return _vertex_again(program, call, shared, checks)
-        if not hasattr(program, "master_compute"):  # The record of an aggregator that raised.
-            return call
-        done = call_master(program, shared, call.state_before, answers=call.answers, raising=False)
+            return cast(C, _vertex_again(program, call, shared, checks))
+        return cast(C, _master_again(program, call, shared))
+
+
+def _master_again(program: Computation, call: MasterCapture, shared: Globals) -> MasterCapture:
+    if not hasattr(program, "master_compute"):  # The record of an aggregator that raised.
+        return call
+    done = call_master(program, shared, call.state_before, answers=call.answers, raising=False)
     failure = done.notes.failure
     return dataclasses.replace(
         call,
         aggregators={"read": shared.aggregated, "written": done.written},
         state_after=done.state_after,
         halted=done.halted,
-        exception=failure and Raised.of(failure, None, call.superstep),
+        exception=Raised.of(failure, None, call.superstep) if failure else None,
         printed=done.notes.printed,
     )
 
@@ -78,7 +93,7 @@ def _vertex_again(
     given = program, shared, call.vertex, value, call.edges, call.incoming
     try:
         done = call_vertex(*given, answers=call.answers, checks=checks, raising=False)
-    except VertexFailed as failed:
+    except (VertexFailed, CallLost) as failed:
         return dataclasses.replace(call, exception=Raised.of(failed.failure, *place))
     except (TypeError, OverflowError) as error:
         raise GraftError(
@@ -98,7 +113,7 @@ def _vertex_again(
         aggregators={"read": shared.aggregated, "written": done.aggregated},
         violations=[each for each in broken if not each.fault],
         checker_faults=[each for each in broken if each.fault],
-        exception=failure and Raised.of(failure, *place),
+        exception=Raised.of(failure, *place) if failure else None,
         printed=done.notes.printed,
         mutations=done.notes.mutations,
     )
@@ -119,13 +134,15 @@ def sends(call: Capture) -> list[tuple[Any, Any]]:
 
 def contrasts(first: C, second: C) -> list[Contrast]:
     """Empty if the two did the same. Sends to different vertices have no order."""
+    if hung(first.exception) and hung(second.exception):  # Each was cut off at its own point.
+        return []
     found = []
     for (what, one), (_, other) in zip(_effects(first), _effects(second), strict=True):
         if not same(one, other):
             found.append(Contrast(what, *(describe(each, 100) for each in (one, other))))
     if _raised(first) != _raised(second):
         found.insert(0, Contrast("raised", _raised(first), _raised(second)))
-    if isinstance(first, Capture):
+    if isinstance(first, Capture) and isinstance(second, Capture):
         found += _contrast_sends(first, second)
     return found
 

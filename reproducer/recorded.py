@@ -17,13 +17,14 @@ from graft.instrument.rewrite.origin import is_library
 from graft.instrument.rewrite.sources import Source
 from graft.instrument.spec import at_hand, recorded_graph
 from graft.instrument.wiring import Execution, Settings
-from graft.plugins.captures import Capture
+from graft.plugins.captures import Capture, Superstep
 from graft.plugins.constraints import Constraint, constraints_of
 from graft.plugins.encoding import decode, describe, omissions, same
 from graft.plugins.live import LiveCaptures
 from graft.plugins.planning import checks_of
 from graft.plugins.trace.reader import Trace, open_trace
 from graft.reproducer.call_tests import sources_with_checkers
+from graft.reproducer.limits import crashed, hung
 from graft.reproducer.outcomes import again, silenced
 from graft.reproducer.reloading import current_class, edited, recorded_class
 from graft.reproducer.writing.module import home_of
@@ -60,7 +61,14 @@ def changed_files(trace: Trace) -> list[str]:
 def chosen_or_last(trace: Trace, superstep: int | None) -> int:
     if superstep is None:
         superstep = trace.supersteps[-1].superstep if trace.supersteps else 0
+        if superstep and superstep == _given_up(trace):
+            superstep -= 1
     return trace.superstep(superstep).superstep
+
+
+def _given_up(trace: Trace) -> int | None:
+    """The superstep in which a call hung or crashed."""
+    return next((e.superstep for e in trace.exceptions[:1] if hung(e) or crashed(e)), None)
 
 
 def recorded_constraint(check: dict[str, Any], home: ModuleType | None) -> Constraint | None:
@@ -89,7 +97,9 @@ class RecordedRun:
     def __init__(self, trace: Trace, *, current: bool = False) -> None:
         self.trace = trace
         self.seed: int = trace.spec["seed"]
+        self.timeout: float | None = trace.spec.get("timeout")
         self.origin = Origin(**trace.spec["program"])
+        self._graph: Graph | None
         known, self._graph = at_hand.get(trace.store, (None, None))
         cls = (current_class if current else recorded_class)(self.origin, trace.sources, known)
         self.home = home_of(cls, self.origin)
@@ -153,6 +163,11 @@ class RecordedRun:
 
         `wrapped` stands in for the program, and runs in this process as plain Python.
         """
+        if through == _given_up(self.trace):
+            raise GraftError(
+                f"A call hung or crashed in superstep {through}, so the run cannot be repeated "
+                "that far. Name an earlier superstep, or none for that call."
+            )
         importable = self.origin.importable and all(
             Source(*each).is_current() for each in self.sources.items()
         )
@@ -170,8 +185,10 @@ class RecordedRun:
             wrapped or copy.copy(self.program), self.graph(progress), plan, settings
         )
 
+        totals = iter(self.trace.supersteps)
+
         def observe(events: Events) -> None:
-            self._require_recorded(events)
+            self._require_recorded(next(totals), events)
             observer(events)
 
         with silenced(), contextlib.suppress(Enough):
@@ -179,8 +196,7 @@ class RecordedRun:
             if execution.loop.control.superstep < through:
                 raise self._went_otherwise(execution.loop.control.superstep, "it ended")
 
-    def _require_recorded(self, events: Events) -> None:
-        recorded = self.trace.superstep(events.superstep)
+    def _require_recorded(self, recorded: Superstep, events: Events) -> None:
         for what, then, now in [
             ("active vertices", recorded.active, events.active),
             ("messages", recorded.messages, events.messages),

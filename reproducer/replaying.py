@@ -12,9 +12,11 @@ from graft.plugins.trace.phrases import place, source_lines
 from graft.plugins.trace.reader import Trace
 from graft.reproducer import lines
 from graft.reproducer.calls import Call, find_call, title
+from graft.reproducer.limits import crashed
 from graft.reproducer.outcomes import Contrast, again, contrasts, entry_point, intercepted, silenced
 from graft.reproducer.recorded import TraceLike, changed_files, opened
 from graft.reproducer.reloading import leaving_imports_current
+from graft.runtime.errors import GraftError
 from graft.runtime.progress import Progress, silent
 
 Mark = Literal["ran", "skipped", "raised", "violation"]
@@ -98,6 +100,11 @@ def replay(
     trace = opened(trace)
     found = find_call(trace, vertex, superstep, master=master, progress=progress)
     run, call, arcs = found.run, found.call, Counter[lines.Arc]()
+    if crashed(call.exception):
+        raise GraftError(
+            f"The call of {title(call)} took its process down, and would again. "
+            "Step towards that with graft debug."
+        )
     tracer = lines.arc_tracer(run.sources, lambda arc: arcs.update([arc]))
 
     def traced(method: Callable[..., Any], *arguments: Any) -> Any:
@@ -105,7 +112,9 @@ def replay(
             return method(*arguments)
 
     with silenced():
-        replayed = again(intercepted(run.program, entry_point(call), traced), call, run.seed)
+        replayed = again(
+            intercepted(run.program, entry_point(call), traced), call, run.seed, (), run.timeout
+        )
     listings = listings_of(arcs, run.sources, _failures(call))
     return Replay(
         call, listings, in_words(contrasts(call, replayed)), found.notes + _changes(trace)

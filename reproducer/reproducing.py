@@ -13,6 +13,7 @@ from graft.plugins.encoding.tags import walk
 from graft.plugins.trace import phrases
 from graft.reproducer.call_tests import CallTest, CallTests
 from graft.reproducer.calls import Call, find_call, title
+from graft.reproducer.limits import crashed
 from graft.reproducer.outcomes import again, contrasts, sends, silenced
 from graft.reproducer.recorded import RecordedRun, TraceLike, changed_files, opened
 from graft.reproducer.reloading import leaving_imports_current
@@ -34,11 +35,13 @@ class Reproduction:
     differences: list[str]
     notes: list[str]
     untaken: list[str] = field(default_factory=list)  # for `cover`: branches that nothing took
+    replayed: bool = True  # A call that crashed is not made again.
 
     def text(self) -> list[str]:
         untaken = ["Nothing in the run took these:"] * bool(self.untaken)
         untaken += [f"  {branch}" for branch in self.untaken]
-        return [*self.notes, *verdict(self.differences), *untaken]
+        crash = ["The call took its process down. Its test will end pytest, until that is fixed."]
+        return [*self.notes, *(verdict(self.differences) if self.replayed else crash), *untaken]
 
 
 @leaving_imports_current()
@@ -73,15 +76,20 @@ def reproduction_of(
 ) -> Reproduction:
     """`calls` has each call with a sentence for its docstring."""
     module = TestModule(output, type(run.program), run.origin, run.sources_to_copy)
-    maker = CallTests(module, Definition(run.program), run.seed, run.constraints)
+    maker = CallTests(module, Definition(run.program), run.seed, run.constraints, run.timeout)
     tests: list[CallTest] = []
     differences: list[str] = []
     for call, sentence in calls:
         with silenced():
-            replayed = again(run.program, call, run.seed)
+            replayed = (
+                call
+                if crashed(call.exception)
+                else again(run.program, call, run.seed, (), run.timeout)
+            )
         found = in_words(contrasts(call, replayed))
         differences += [f"{title(call)}, {each}" for each in found] if len(calls) > 1 else found
-        if isinstance(call, Capture) and isinstance(replayed, Capture):
+        if isinstance(call, Capture):
+            assert isinstance(replayed, Capture)
             unordered = _order_may_vary(call) or not same(sends(call), sends(replayed))
             tests.append(maker.of_vertex(call, sentence, any_order=unordered))
         else:
@@ -89,7 +97,9 @@ def reproduction_of(
     heading = f"{phrases.title(run.trace.spec)}: {about}.\n\n{details}"
     source = module.render("calls.py.jinja", heading, tests=tests)
     said = [*notes, *_caveats(run, module, bool(differences))]
-    return Reproduction(source, about, any(test.red for test in tests), differences, said)
+    replayed_all = not any(crashed(call.exception) for call, _ in calls)
+    red = any(test.red for test in tests)
+    return Reproduction(source, about, red, differences, said, replayed=replayed_all)
 
 
 def _order_may_vary(call: Capture) -> bool:

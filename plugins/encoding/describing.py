@@ -100,6 +100,7 @@ def _mapping(entries: Iterable[tuple[Tagged, Tagged]]) -> Pieces:
 
 
 def _array(body: dict[str, Any]) -> Pieces:
+    items: Iterator[Pieces]
     if "items" in body:
         items = map(_pieces, body["items"])
     elif isinstance(body["dtype"], str) and body["bytes"]:

@@ -164,8 +164,9 @@ class _Encoder:
         reduce = copyreg.dispatch_table.get(type(value))
         recipe = reduce(value) if reduce else value.__reduce_ex__(4)
         if isinstance(recipe, str):
-            return {"$name": f"{pickle.whichmodule(value, recipe)}:{recipe}"}
-        call, arguments, state, items, entries = (*recipe, None, None, None)[:5]
+            return {"$name": f"{getattr(value, '__module__', None) or 'builtins'}:{recipe}"}
+        call, arguments = recipe[:2]
+        state, items, entries = (*recipe[2:], None, None, None)[:3]
         body: dict[str, Tagged] = {"class": reference_to(type(value))}
         if getattr(call, "__name__", "") == "__newobj__" and arguments[0] is type(value):
             arguments = arguments[1:]

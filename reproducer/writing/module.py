@@ -60,7 +60,7 @@ class TestModule:
     def program(self, parameters: Mapping[str, Any]) -> Code:
         """An instance of the program, with these attributes."""
         self.names.named(self._program)
-        made = object.__new__(self._program)
+        made: Any = object.__new__(self._program)
         vars(made).update(parameters)
         return self.literal(made, name="PROGRAM")
 

@@ -63,7 +63,7 @@ def test_ruff_leaves_literals_as_they_are(tmp_path):
         (tmp_path / f"made_{number}.py").write_text(text, encoding="utf-8")
     for command in (["format", "--diff"], ["check", "--select", "E4,E7,E9,F,I"]):
         ruff = [sys.executable, "-m", "ruff", *command, "--isolated", "--no-cache", tmp_path]
-        done = subprocess.run(ruff, capture_output=True, text=True)
+        done = subprocess.run(ruff, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
 
