@@ -1,0 +1,88 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from graft.reproducer.minimize.search import FailsOnNothing, Flaky, Leads, Search, Verdict
+from graft.runtime.subsets import Subset
+
+STRATEGIES = ["auto", "mapreddd", "ddmin"]
+
+
+class Counting:
+    """Counts the first run, and a last one to confirm, as the job minimizer does."""
+
+    def __init__(self, fails, size):
+        self.fails, self.rounds = fails, [[Subset.span(0, size)]]
+        self.search = Search(self, self.rounds[0][0], repeats=4)
+
+    def __call__(self, candidates):
+        self.rounds.append(candidates)
+        return [Verdict.FAILED if self.fails(each) else Verdict.PASSED for each in candidates]
+
+    def run(self, strategy, leads=None):
+        best = self.search.run(strategy, leads)
+        if self.rounds[-1] != [best]:
+            self.rounds.append([best])
+        return best
+
+
+@pytest.mark.parametrize(("needed", "executions", "times"), [(1, 3, 3), (2, 8, 25), (8, 12, 50)])
+@pytest.mark.parametrize("is_likely", [False, True])
+def test_auto_keeps_its_budget_when_the_leads_are_no_help(needed, executions, times, is_likely):
+    placings = [random.Random(seed).sample(range(4096), needed) for seed in range(12)]
+    placings += [range(4096 - needed, 4096), range(needed), range(63, 64 * needed, 64)]
+    for cause in map(Subset.of, placings):
+        counting = Counting(lambda candidate, cause=cause: not cause - candidate, 4096)
+        # A mapper's suspect is the last line of the cause; a reducer's is just the last value.
+        last = max(cause) if is_likely else 4095
+        leads = Leads(Subset.of([last]), Subset.span(0, last + 1), is_likely)
+        assert counting.run("auto", leads) == cause
+        assert len(counting.rounds) <= executions
+        assert (
+            sum(len(each) for candidates in counting.rounds for each in candidates) <= times * 4096
+        )
+
+
+members = st.frozensets(st.integers(0, 149), min_size=1, max_size=4)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@given(causes=st.lists(members, min_size=1, max_size=3), guard=members, suspect=members)
+def test_the_answer_is_minimal_even_if_failure_is_not_monotone(strategy, causes, guard, suspect):
+    def fails(candidate):
+        held = set(candidate)
+        return any(cause <= held for cause in causes) and len(guard & held) in (0, len(guard))
+
+    leads = Leads(Subset.of([min(suspect)]), Subset.of(sorted(suspect)))
+    best = set(Counting(fails, 150).run(strategy, leads))
+    assert fails(best)
+    assert not any(fails(best - {each}) for each in best)
+
+
+def test_a_threshold_that_any_lines_can_reach():
+    counting = Counting(lambda candidate: len(candidate) >= 100, 4096)
+    assert len(counting.run("auto")) == 100
+    assert len(counting.rounds) < 20
+
+
+def test_mapreddd_halves_in_one_execution_where_ddmin_takes_two():
+    rounds = {}
+    for strategy in ("mapreddd", "ddmin"):
+        counting = Counting(lambda candidate: bool(candidate & Subset.of([4095])), 4096)
+        assert list(counting.run(strategy)) == [4095]
+        rounds[strategy] = len(counting.rounds)
+    assert rounds == {"mapreddd": 1 + 12 + 1, "ddmin": 1 + 24 + 1 + 1}
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_failing_on_nothing(strategy):
+    with pytest.raises(FailsOnNothing):
+        Counting(lambda candidate: True, 100).run(strategy)
+
+
+def test_two_verdicts_on_one_candidate():
+    flips = random.Random(0)
+    with pytest.raises(Flaky):
+        Counting(lambda candidate: flips.random() < 0.5, 100).run("auto", Leads(Subset.of([3])))
