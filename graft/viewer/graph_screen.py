@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from graft.plugins.captures import Raised, Violation
-from graft.plugins.encoding import decode, describe, fields_of, same
+from graft.plugins.encoding import decode, describe, same
 from graft.plugins.trace import arrow
 from graft.plugins.trace.reader import Trace
 from graft.plugins.trace.records import Excerpt
@@ -18,7 +18,7 @@ from graft.runtime.arrays import Array
 from graft.runtime.events import Outcome
 from graft.viewer.node_link import picture
 from graft.viewer.placing import Places
-from graft.viewer.rendering import brief, id_text, render
+from graft.viewer.rendering import brief, id_text, record_fields, render
 from graft.viewer.state import State, vertex_key
 
 Screen = dict[str, Any]
@@ -112,6 +112,7 @@ class GraphScreen:
     def _graph(self, screen: Screen) -> None:
         drawn = picture(self._trace, self._superstep, self._state.vertex_id, self._places)
         screen["elements"] = drawn.elements
+        screen["valueFields"] = _value_fields(drawn.shown)
         screen["panes"]["graph-note"] = render(
             "graph_note", drawn=drawn, step=self._step, nearest=self._nearest_captures()
         )
@@ -126,9 +127,8 @@ class GraphScreen:
         found = search(trace, among, state.search, cast("Where", state.where))
         page = state.turn_to(len(found), _ROWS)
         excerpts = found.excerpts(page, 3)
-        fields = fields_of(excerpts[0].capture.value_after) if excerpts else {}
         screen["rows"] = list(map(_row, excerpts))
-        screen["valueFields"] = [] if set(fields) == {"name", "value"} else list(fields)
+        screen["valueFields"] = _value_fields(excerpts)
         screen["panes"]["pager"] = render(
             "pager", state=state, page=page, total=len(found), noun="capture"
         )
@@ -213,6 +213,11 @@ class GraphScreen:
             home=(trace.spec.get("program") or {}).get("file"),
             **context,
         )
+
+
+def _value_fields(excerpts: list[Excerpt]) -> list[str]:
+    """The names that `brief` leaves out of a record."""
+    return [name for each in excerpts[:1] for name in record_fields(each.capture.value_after)]
 
 
 def _marks(excerpt: Excerpt | None) -> dict[str, dict[int, str]]:

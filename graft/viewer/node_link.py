@@ -32,7 +32,7 @@ _FAILED = Reason.MESSAGE | Reason.VALUE | Reason.EDGE | Reason.DELIVERY | Reason
 
 class Picture(NamedTuple):
     elements: list[Element]
-    shown: int
+    shown: list[Excerpt]
     total: int
     uneven: int  # pairs of vertices whose edges to each other have different values
 
@@ -55,7 +55,7 @@ def picture(trace: Trace, superstep: int, selected: VertexId | None, places: Pla
     ]
     elements = [*nodes, *({"data": edge} for edge in drawing.edges)]
     uneven = sum("uneven" in edge for edge in drawing.edges) // 2
-    return Picture(elements, len(shown), len(captures), uneven)
+    return Picture(elements, list(shown.values()), len(captures), uneven)
 
 
 def _choose(trace: Trace, captures: Captures, superstep: int) -> dict[VertexId, Excerpt]:
@@ -204,6 +204,8 @@ class _Drawing:
                 continue
             if back["label"] == edge["label"] or "" in (back["label"], edge["label"]):
                 edge["label"] = edge["label"] or back["label"]
+                if edge["messaged"] != back["messaged"]:  # The end that received nothing.
+                    edge["silent"] = "source" if edge["messaged"] else "target"
                 edge.update(
                     both=True, **{k: edge[k] or back[k] for k in ("failed", "messaged", "sent")}
                 )

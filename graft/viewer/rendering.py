@@ -40,14 +40,17 @@ def id_text(vertex: VertexId, limit: int = 24) -> str:
     return text if len(text) <= limit else f"{text[:head]}…{text[head + 1 - limit :]}"
 
 
+def record_fields(value: Any) -> dict[str, Any]:
+    return {} if untag(encode(value))[0] == "enum" else fields_of(value)
+
+
 def brief(value: Any, limit: int = 24, digits: int = 5) -> str:
     """A value in as few characters as still tell it: a record is only its fields."""
-    tag = untag(encode(value))[0]
     if isinstance(value, float | np.floating):
         return f"{value:.{digits}g}"
-    if tag == "enum":
-        return _clipped(printable(str(value.name)), limit)
-    if fields := fields_of(value):
+    if untag(encode(value))[0] == "enum" and value.name:
+        return _clipped(printable(value.name), limit)
+    if fields := record_fields(value):
         return _clipped(", ".join(brief(field, limit, digits) for field in fields.values()), limit)
     return _clipped(describe(value, limit + 4), limit)
 

@@ -22,7 +22,7 @@ _REASONS = {
     "id": "chosen by id",
     "random": "chosen at random",
     "neighbor": "neighbour of a chosen vertex",
-    "all_active": "every active vertex is captured",
+    "all_active": "one of all the active vertices",
     "message": "broke a message constraint",
     "value": "broke a value constraint",
     "edge": "broke an edge constraint",

@@ -58,6 +58,8 @@
     "edge[?both]": { "source-arrow-shape": "triangle" },
     "edge[?fold]": { "line-style": "dashed", "target-arrow-shape": "none" },
     "edge[?messaged]": { width: 1.75, ...arrows("#2a9486") },
+    "edge[silent = 'source']": { "source-arrow-color": "#b4bbcb" },
+    "edge[silent = 'target']": { "target-arrow-color": "#b4bbcb" },
     "edge[?uneven]": { width: 2.25, ...arrows("#8236c4"), color: "#8236c4", "font-weight": "bold" },
     "edge[?failed]": { width: 3, ...arrows("#d92d3a"), color: "#a3141f" },
     "edge[?sent]": { label: "data(sent)", "text-margin-y": -12, "font-weight": "bold" },
@@ -83,7 +85,7 @@
       for (const { data, position } of elements) {
         const element = cy.getElementById(data.id);
         if (element.empty()) cy.add({ data: { ...data }, position: position && { ...position } });
-        else element.data({ failed: false, changed: false, dimmed: false, uneven: false, tint: null, ...data });
+        else element.data({ failed: false, changed: false, dimmed: false, uneven: false, silent: null, tint: null, ...data });
         if (position) element.position({ ...position });
       }
     });
@@ -118,9 +120,11 @@
     return x > 0 && y > 0 && x < cy.width() && y < cy.height();
   }
 
-  graft.painters.push(async ({ elements, state }) => {
+  graft.painters.push(async ({ elements, valueFields, state }) => {
     if (!elements) return;
     const cy = await canvas;
+    graft.byId("value-fields").hidden = !valueFields.length;
+    graft.byId("value-fields").lastChild.textContent = valueFields.join(", ");
     const fresh = shown.run !== state.run;
     if (fresh) dragged.clear();
     graft.showElements(
