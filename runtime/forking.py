@@ -48,11 +48,14 @@ def in_fork(function: Callable[[], T]) -> T | Ended:
     return Ended(code) if answer is None else answer
 
 
+def be_killed_with_parent() -> bool:
+    """Where the system can. Unlike a watching thread, it also ends a call that is stuck in C."""
+    return _PRCTL is not None and _PRCTL(_PR_SET_PDEATHSIG, signal.SIGKILL) == 0
+
+
 def _answer(function: Callable[[], Any], send: Callable[[Any], None], parent: int) -> NoReturn:
     try:
-        if _PRCTL:  # Unlike a thread, this also ends a call that is stuck in C.
-            _PRCTL(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        else:
+        if not be_killed_with_parent():
             end_with_parent()
         if os.getppid() == parent:
             send(function())

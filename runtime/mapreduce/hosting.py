@@ -1,24 +1,27 @@
 """A worker's side of the pool: it holds a job that has never run, and gives each task a copy.
 
 The copy is a forked process, so nothing that a task leaves on `self`, in a module or in a library
-reaches another task. Where there is no fork, a worker runs one task and is replaced.
+reaches another task. Where there is no fork, a worker runs one task and is replaced. A job that
+provably leaves nothing needs neither.
 """
 
 from __future__ import annotations
 
 import gc
+import os
 import random
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from graft.runtime.forking import Ended, in_fork, redirect_output
+from graft.runtime.forking import Ended, be_killed_with_parent, in_fork, redirect_output
 from graft.runtime.mapreduce.plans import Plan, plan_of
+from graft.runtime.mapreduce.stateless import is_stateless
 from graft.runtime.mapreduce.tasks import Settings, Task, TaskResult, TaskRun, with_combiner_passes
 from graft.runtime.mapreduce.watch import JobWatch
 from graft.runtime.processes import flush_output
-from graft.runtime.pulse import Pulse
+from graft.runtime.pulse import PID, Pulse
 
 
 @dataclass(frozen=True)
@@ -38,24 +41,34 @@ class Recipe:
 
 
 class Host:
-    def __init__(self, recipe: Recipe, scratch: str, pulse: str, forks: bool) -> None:
-        self._recipe, self._forks = recipe, forks
+    def __init__(self, recipe: Recipe, scratch: str, pulse: str, can_fork: bool) -> None:
+        self._recipe = recipe
         self._plan = recipe.plan(scratch)
         self._pulse = Pulse(pulse)
+        self._is_reusable = is_stateless(self._plan, [each.holds for each in recipe.watch.checks])
+        self._forks = can_fork and not self._is_reusable
+        self._has_begun = False
         gc.freeze()  # A collection would touch, and so copy, every inherited object.
 
     def __call__(self, task: Task) -> TaskResult | Ended:
         return in_fork(lambda: self._run(task)) if self._forks else self._run(task)
 
     def _run(self, task: Task) -> TaskResult:
-        self._pulse.begin()
-        self._seed()
-        redirect_output(shown=task.wanted)  # Standard output is for the job's pairs.
+        if not self._has_begun:
+            be_killed_with_parent()
+            self._pulse.begin()
+            self._seed()
+            redirect_output(shown=task.wanted)  # Standard output is for the job's pairs.
+            self._has_begun = True
+        self._pulse.cells[PID] = os.getpid()
+        self._plan.counters.clear()
         recipe = self._recipe
         try:
-            return TaskRun(self._plan, recipe.settings, recipe.watch, task, self._pulse).run()
+            result = TaskRun(self._plan, recipe.settings, recipe.watch, task, self._pulse).run()
         finally:
             flush_output()
+        result.spent_worker = not (self._forks or self._is_reusable)
+        return result
 
     def _seed(self) -> None:
         """Random numbers as in a new process, as on a cluster."""

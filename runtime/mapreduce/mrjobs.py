@@ -12,6 +12,7 @@ from typing import Any
 
 from mrjob.compat import translate_jobconf_for_all_versions
 from mrjob.protocol import StandardJSONProtocol
+from mrjob.step import MRStep
 from mrjob.util import expand_path, unarchive
 
 from graft.runtime.errors import GraftError
@@ -25,8 +26,8 @@ def mrjob_plan(job: Any, scratch: str) -> Plan:
     counters = _take_over_reporting(job)
     folder = _working_folder(job, scratch)
     steps = job.steps()
+    _refuse_commands(job, [step for step in steps if isinstance(step, MRStep)])
     stages = list(stages_of(job, lambda step, phase: _codec(job, step - 1, phase)))
-    _refuse_commands(job, steps)
     last = stages[-1]
     return Plan(
         [

@@ -32,14 +32,15 @@ class _Slot:
 
     def __init__(self, recipe: Recipe, scratch: Path, number: int) -> None:
         self.pulse = Pulse(str(scratch / f"pulse-{number}"))
-        self._forks = forking.CAN_FORK
-        self._host = functools.partial(Host, recipe, str(scratch), self.pulse.path, self._forks)
+        self._host = functools.partial(
+            Host, recipe, str(scratch), self.pulse.path, forking.CAN_FORK
+        )
         self._timeout = recipe.settings.timeout
         self.worker: Worker | None = None
 
     def start(self, task: Task) -> None:
         self.pulse.reset()
-        self.task, self._hung = task, False
+        self.task, self._hung, self._killed = task, False, False
         self._clock = CallClock()
         self.worker = self.worker or Worker(self._host)
         self.worker.send(task)
@@ -48,23 +49,28 @@ class _Slot:
         self._hung = self._hung or self._clock.kill_if_hung(self.pulse, self._timeout)
 
     def kill_task(self) -> None:
+        self._killed = True
         self.pulse.signal(KILL)
 
     def answer(self) -> TaskResult | Lost:
         assert self.worker is not None
+        cells, process = self.pulse.cells, self.worker.process
         try:
             answer: TaskResult | Ended = self.worker.receive()
         except WorkerDied:
-            if self._forks:  # Then it was not the task that died.
+            if cells[PID] != process.pid:  # Then it was not the task that died.
                 raise
-            answer = Ended(self.worker.process.exitcode)
-        cells = self.pulse.cells
-        cells[PID] = 0
-        if not self._forks:
-            self.close()
+            answer = Ended(process.exitcode)
+        was_in_worker, cells[PID] = cells[PID] == process.pid, 0
+        found: TaskResult | Lost
         if isinstance(answer, TaskResult):
-            return answer
-        return Lost(answer.code, self._hung, cells[PART], cells[POSITION], self.pulse.stack())
+            found, is_spent = answer, answer.spent_worker
+        else:
+            found = Lost(answer.code, self._hung, cells[PART], cells[POSITION], self.pulse.stack())
+            is_spent = True
+        if was_in_worker and (is_spent or self._hung or self._killed):  # A kill may come late.
+            self.close()
+        return found
 
     def close(self) -> None:
         self.kill_task()

@@ -82,6 +82,7 @@ class TaskResult:
     counters: Counter[tuple[str, str]] = field(default_factory=Counter)
     capped: bool = False
     undecodable: tuple[int, str] | None = None
+    spent_worker: bool = False  # It ran in the worker itself, and may have left something there.
 
 
 def with_combiner_passes(plan: Plan, passes: int) -> Plan:

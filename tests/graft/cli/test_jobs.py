@@ -215,10 +215,10 @@ def test_a_hang_in_c_is_named_by_key_and_line(project):
 
 
 def test_a_full_disk_is_not_blamed_on_the_job(prices):
-    prices.write("big.csv", "".join(f"n{n},1\n" for n in range(3000)))
+    prices.write("big.csv", "".join(f"n{n},1\n" for n in range(100_000)))
 
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 19, 1 << 19))
 
     done = prices.graft("minimize", "prices.py", "big.csv", preexec_fn=limit, status=2)
     assert "temporary file" in done.stderr

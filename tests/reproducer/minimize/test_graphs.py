@@ -43,7 +43,7 @@ class Totals(graft.Computation):
     def master_compute(self, master):
         master.state["calls"] = master.state.get("calls", 0) + 1
         if master.state["calls"] == 3:
-            assert (master.aggregated("sum") + master.total_edges) % 3
+            master.state["share"] = 1 / ((master.aggregated("sum") + master.total_edges) % 3)
             master.halt()
 
     def compute(self, vertex, messages):

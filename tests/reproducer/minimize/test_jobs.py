@@ -147,10 +147,9 @@ def test_each_obstacle_has_its_own_message(tmp_path):
 
     class Once(CountIntegers):
         def mapper(self, key, line):
-            if line == "7":
-                if not (tmp_path / "done").exists():
-                    (tmp_path / "done").touch()
-                    raise TimeoutError
+            if line == "7" and not (tmp_path / "done").exists():
+                (tmp_path / "done").touch()
+                raise TimeoutError
 
     path = write_lines(tmp_path / "in", range(10))
     with pytest.raises(NothingToMinimize, match="does not fail"):

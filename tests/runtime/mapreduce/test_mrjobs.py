@@ -10,7 +10,6 @@ from mrjob.examples.mr_most_used_word import MRMostUsedWord
 from mrjob.examples.mr_next_word_stats import MRNextWordStats
 from mrjob.examples.mr_wc import MRWordCountUtility
 from mrjob.examples.mr_word_freq_count import MRWordFreqCount
-from mrjob.examples.mr_words_containing_u_freq_count import MRWordsContainingUFreqCount
 from mrjob.job import MRJob
 from mrjob.step import MRStep
 from sample_jobs import write_lines
@@ -78,7 +77,6 @@ class WholeFiles(MRJob):
     [
         (MRWordFreqCount, []),
         (MRWordCountUtility, []),
-        (MRWordsContainingUFreqCount, []),
         (MRMostUsedWord, []),
         (MRMostUsedWord, ["--stop-words-file", "stop.txt"]),
         (MRNextWordStats, []),

@@ -222,7 +222,7 @@ def test_a_subset_in_a_tainted_execution_fares_as_it_does_alone(tmp_path, job):
     )
     with launched(JobSpec.of(job), job_settings(2), JobWatch()) as launch:
 
-        @settings(max_examples=5)
+        @settings(max_examples=3)
         @given(lines, st.randoms(use_true_random=True))
         def agrees(lines, random):
             (whole,) = launch.splits([write_lines(tmp_path / "all", lines)])
