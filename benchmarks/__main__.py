@@ -22,6 +22,10 @@ BENCHMARKS = {
     "growth": ("loading", "growth"),
     "writing": ("captures", "writing"),
     "frontier": ("engines", "small_frontier"),
+    "strategies": ("jobs", "strategies"),
+    "minimizing": ("jobs", "at_scale"),
+    "job-memory": ("jobs", "memory"),
+    "mrjob": ("jobs", "against_mrjob"),
     "viewer": ("viewer", "viewing"),
 }
 
