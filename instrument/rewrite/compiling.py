@@ -13,8 +13,10 @@ from types import CodeType
 from graft.instrument.rewrite.analysis import parse
 from graft.instrument.rewrite.edits import MARK_OUTSIDE, MARK_SITE, Columns, Edit, apply_edits
 from graft.runtime import probe
+from graft.runtime.events import Site
 
 _PLACEHOLDERS = {MARK_SITE: "\0graft: site", MARK_OUTSIDE: "\0graft: outside"}
+_IS_INSTANCE, _SITED, _LINE = "\0graft: isinstance", "\0graft: sited", "\0graft: line "
 
 
 def rewritten_tree(text: str, file: str, edits: Sequence[Edit]) -> ast.Module:
@@ -23,17 +25,38 @@ def rewritten_tree(text: str, file: str, edits: Sequence[Edit]) -> ast.Module:
     tree = parse(edited, file)
     columns = Columns(edited, edits)
     for node in ast.walk(tree):
+        for _, block in ast.iter_fields(node):
+            if isinstance(block, list):
+                block[:] = [each for child in block for each in _with_mark_inlined(child)]
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) in _PLACEHOLDERS:
-            node.func = _placeholder(node.func)
+            node.func = _placeholder(_PLACEHOLDERS[ast.unparse(node.func)], node.func)
         _restore_columns(node, columns)
     return tree
 
 
-def _placeholder(marker: ast.expr) -> ast.expr:
+def _with_mark_inlined(node: object) -> list[object]:
+    """A statement `vertex.action(...)` does the marker's work itself, at a third of the cost."""
+    match node:
+        case ast.Expr(
+            ast.Call(
+                ast.Attribute(
+                    ast.Call(ast.Name(marker), [ast.Name() as name, ast.Constant(int(line))])
+                ) as callee
+            )
+        ) if marker == MARK_SITE:
+            asked, marked = (ast.Name(name.id, ast.Load()) for _ in range(2))
+            test = ast.Call(_placeholder(_IS_INSTANCE, name), [asked, ast.Constant(_SITED)], [])
+            site = ast.Attribute(marked, "_site", ast.Store())
+            mark = ast.If(test, [ast.Assign([site], ast.Constant(f"{_LINE}{line}"))], [])
+            callee.value = name
+            return [ast.fix_missing_locations(ast.copy_location(mark, name)), node]
+    return [node]
+
+
+def _placeholder(text: str, place: ast.expr) -> ast.expr:
     # The compiler warns about a call of a bare constant. It folds this choice away in silence.
-    text = _PLACEHOLDERS[ast.unparse(marker)]
     choice = ast.IfExp(ast.Constant(True), ast.Constant(text), ast.Constant(text))
-    return ast.fix_missing_locations(ast.copy_location(choice, marker))
+    return ast.fix_missing_locations(ast.copy_location(choice, place))
 
 
 def _restore_columns(node: ast.AST, columns: Columns) -> None:
@@ -49,11 +72,15 @@ def with_markers(code: CodeType) -> CodeType:
     markers = {
         _PLACEHOLDERS[MARK_SITE]: probe.site_marker(code.co_filename),
         _PLACEHOLDERS[MARK_OUTSIDE]: probe.outside,
+        _IS_INSTANCE: isinstance,
+        _SITED: probe.Sited,
     }
 
     def fill(constant: object) -> object:
         if isinstance(constant, CodeType):
             return constant.replace(co_consts=tuple(map(fill, constant.co_consts)))
+        if isinstance(constant, str) and constant.startswith(_LINE):
+            return Site(code.co_filename, int(constant.removeprefix(_LINE)))
         return markers.get(constant, constant) if isinstance(constant, str) else constant
 
     return code.replace(co_consts=tuple(map(fill, code.co_consts)))

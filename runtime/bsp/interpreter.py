@@ -133,7 +133,7 @@ class Interpreter:
                 value = vertex._value if flat else store(vertex._value)
                 # A flat value cannot have changed since set_value checked it.
                 if checked is not None and not (flat and checked._checked_call == vertex._call):
-                    checked._check_value(None)
+                    checked._check_final_value()
                 values.append(value)
                 halted.append(vertex._halted)
                 sent.append(len(targets))

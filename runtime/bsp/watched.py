@@ -10,11 +10,14 @@ from typing import Any
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.effects import Globals
 from graft.runtime.bsp.notebook import Notebook
-from graft.runtime.bsp.vertex import Buffers, EdgeSource, Vertex, vertex_id
+from graft.runtime.bsp.vertex import Buffers, EdgeSource, Vertex, unknown_aggregator, vertex_id
 from graft.runtime.events import Mutation, Site
-from graft.runtime.layouts import copied, unseal
+from graft.runtime.layouts import copied, seal, unseal
 from graft.runtime.probe import Sited
 from graft.runtime.watch import Check
+
+_NUMBERS = frozenset({int, float})
+_new_tuple: Any = tuple.__new__
 
 
 def _caller() -> Site:
@@ -32,7 +35,9 @@ def _noted(action: Callable[..., None]) -> Callable[..., None]:
         action(self, *args, **kwargs)
         if kwargs:
             args += tuple(kwargs[name] for name in names[len(args) :] if name in kwargs)
-        mutation = Mutation(action.__name__, tuple(map(copied, args)), site)
+        if not _NUMBERS.issuperset(map(type, args)):
+            args = tuple(map(copied, args))
+        mutation = _new_tuple(Mutation, (action.__name__, args, site))
         self._notebook.page(self._call).mutations.append(mutation)
 
     return mutate
@@ -41,6 +46,19 @@ def _noted(action: Callable[..., None]) -> Callable[..., None]:
 class WatchedVertex(Vertex, Sited):
     """The frequent actions repeat the plain vertex's few lines: a call to them would cost as
     much again, and these run for every vertex of every superstep."""
+
+    # Python's fast path for attributes holds 30, and none that a class also has.
+    __slots__ = (
+        "_checked_call",
+        "_checks_read_target",
+        "_flat_messages",
+        "_flat_values",
+        "_message_checks",
+        "_notebook",
+        "_site",
+        "_sites",
+        "_value_checks",
+    )
 
     def __init__(
         self,
@@ -68,7 +86,16 @@ class WatchedVertex(Vertex, Sited):
             value = self._coerce_value(value)
         self._value = value
         if self._value_checks:
-            self._check_value(self._site or _caller())
+            self._checked_call = self._call
+            for position, holds in self._value_checks:
+                fault = None
+                try:
+                    seen = value if self._flat_values else copied(value)
+                    if holds(seen, self.id, self.superstep):
+                        continue
+                except Exception as error:
+                    fault = error
+                self._value_breach(position, self._site or _caller(), fault)
         self._site = None
 
     def send_message(self, target: Any, message: Any) -> None:
@@ -111,7 +138,9 @@ class WatchedVertex(Vertex, Sited):
 
     def aggregate(self, name: str, value: Any) -> None:
         self._site = None
-        Vertex.aggregate(self, name, value)
+        if name not in self._shown:
+            raise unknown_aggregator(name, self._shown)
+        self._buffers.contributions.append((self._call, name, seal(value)))
 
     def vote_to_halt(self) -> None:
         self._site = None
@@ -137,9 +166,8 @@ class WatchedVertex(Vertex, Sited):
             arguments = {"message": unseal(stored), "source": self.id, "target": target}
             self._notebook.breach(self._call, "message", position, arguments, site, fault)
 
-    def _check_value(self, site: Site | None) -> None:
-        """`site` is None when compute() has returned. A check broken before is not told twice."""
-        self._checked_call = self._call
+    def _check_final_value(self) -> None:
+        """When compute() has returned. A check broken before is not told twice."""
         for position, holds in self._value_checks:
             fault = None
             try:
@@ -149,10 +177,12 @@ class WatchedVertex(Vertex, Sited):
                     continue
             except Exception as error:
                 fault = error
-            if site is None and self._notebook.has_breach(self._call, position):
-                continue
-            try:
-                arguments = {"value": copied(self._value), "vertex_id": self.id}
-            except Exception:
-                continue  # Not a value at all: storing it will fail the call.
-            self._notebook.breach(self._call, "value", position, arguments, site, fault)
+            if not self._notebook.has_breach(self._call, position):
+                self._value_breach(position, None, fault)
+
+    def _value_breach(self, position: int, site: Site | None, fault: Exception | None) -> None:
+        try:
+            arguments = {"value": copied(self._value), "vertex_id": self.id}
+        except Exception:
+            return  # Not a value at all: storing it will fail the call.
+        self._notebook.breach(self._call, "value", position, arguments, site, fault)
