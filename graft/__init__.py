@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from graft.reproducer.diffing import diff
     from graft.reproducer.explaining import why
     from graft.reproducer.minimize.minimizing import minimize
+    from graft.reproducer.perturbing import perturb
     from graft.reproducer.replaying import replay
     from graft.reproducer.reproducing import reproduce
     from graft.runtime.bsp.master import Master
@@ -62,6 +63,7 @@ __all__ = [
     "hookimpl",
     "minimize",
     "open_trace",
+    "perturb",
     "read_graph",
     "replay",
     "reproduce",
@@ -82,6 +84,7 @@ _HOMES = {
     "reproducer.diffing": "diff",
     "reproducer.explaining": "why",
     "reproducer.minimize.minimizing": "minimize",
+    "reproducer.perturbing": "perturb",
     "reproducer.replaying": "replay",
     "reproducer.reproducing": "reproduce",
     "runtime.bsp.master": "Master",

@@ -52,6 +52,8 @@ def run(
     cluster: Any = None,
     plugins: Sequence[object] = (),
     timeout: float | None = None,
+    checkpoint_every: int | None = None,
+    resume: bool = False,
 ) -> Result:
     """Run a vertex program on a graph.
 
@@ -74,7 +76,14 @@ def run(
     if debug is not None or trace is not None or plugins:
         config = as_config(DebugConfig if debug is None else debug)
     settings = Settings(workers, engine, max_supersteps, seed, timeout=timeout)
-    if cluster is None and isinstance(graph, Graph):
+    if checkpoint_every is not None or resume:
+        from graft.instrument.checkpoints.launch import CheckpointedLaunch
+
+        if trace is None or cluster is not None or not isinstance(graph, Graph):
+            raise GraftError("Checkpoints are for a run on one machine with trace=FOLDER.")
+        saving: Any = {"every": checkpoint_every, "resumed": trace if resume else None}
+        result = CheckpointedLaunch(instance, graph, config, settings, plugins, **saving).run(trace)
+    elif cluster is None and isinstance(graph, Graph):
         result = Launch(instance, graph, config, settings, plugins).run(trace)
     else:
         from graft.instrument.cluster_launch import run_on_cluster
@@ -143,11 +152,11 @@ class Launch:
 
         return TraceWriter
 
-    def _writer(self, plan: WatchPlan, folder: Folder | None) -> TraceWriter:
+    def _writer(self, plan: WatchPlan, folder: Folder | None, **more: Any) -> TraceWriter:
         program, layouts = self._execution.definition.program, self._execution.definition.layouts
         sources = sources_of(type(program))
         writer = self._writer_class()(
-            folder, self._spec, sources, layouts, plan.checks, plan.supersteps
+            folder, self._spec, sources, layouts, plan.checks, plan.supersteps, **more
         )
         if writer.path is not None and self._graph.source is None:
             keep_graph(self._graph, writer.path)

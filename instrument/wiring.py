@@ -22,6 +22,7 @@ from graft.runtime.bsp.timeouts import calls_limited
 from graft.runtime.errors import GraftError
 from graft.runtime.events import MasterCall, Observer
 from graft.runtime.graphs.graph import Graph
+from graft.runtime.layouts import Layouts
 from graft.runtime.program import Computation
 from graft.runtime.progress import Progress, silent
 from graft.runtime.text import printable
@@ -30,6 +31,8 @@ from graft.runtime.watch import WatchPlan
 ENGINES = ("auto", "python", "compiled")
 # Vertices and edges from which starting the compiled engine pays for itself.
 _COMPILED_GRAPH = 100_000
+# A kernel has no clock. It hands a call that has looped this often to Python, which has one.
+_ROUNDS_A_SECOND = 200_000_000
 
 
 def to_standard_error(note: str) -> None:
@@ -59,20 +62,32 @@ class Settings:
 
 
 class Execution:
-    """Making one compiles the program. `plan` is None for a run of the source as written."""
+    """Making one compiles the program. `plan` is None for a run of the source as written.
+
+    `restore` turns the blank state into that of some later barrier, to go on from.
+    """
 
     def __init__(
-        self, program: Computation, graph: Graph, plan: WatchPlan | None, settings: Settings
+        self,
+        program: Computation,
+        graph: Graph,
+        plan: WatchPlan | None,
+        settings: Settings,
+        restore: Callable[[State, Layouts], None] | None = None,
     ) -> None:
         self.definition = Definition(program)
         self.state: State = blank_state(self.definition, graph)
+        if restore:
+            restore(self.state, self.definition.layouts)
         self._plan = plan
         self._settings = settings
         started = time.perf_counter()
         size = graph.num_vertices + graph.num_edges
         self.executor = executor_for(self.definition, plan, self.state, settings, size)
         self.compile_seconds = time.perf_counter() - started
-        partition = Partition(self.definition, self.state, self.executor, plan, graph.values or {})
+        loaded = None if restore else graph.values or {}
+        partition = Partition(self.definition, self.state, self.executor, plan, loaded)
+        self.recorder = partition.recorder
         self.loop = Loop(
             self.definition,
             partition,
@@ -129,7 +144,10 @@ def executor_for(
             from graft.instrument.compiler.executor import CompiledExecutor
 
             settings.progress("compiling")
-            return CompiledExecutor(definition, plan, state, settings.workers)
+            compiled = CompiledExecutor(definition, plan, state, settings.workers, settings.notify)
+            if settings.timeout:
+                compiled.fuel = min(int(settings.timeout * _ROUNDS_A_SECOND) + 1, sys.maxsize)
+            return compiled
         except NotCompilable as obstacle:
             if settings.engine == "compiled":
                 raise

@@ -13,8 +13,9 @@ from typing import Any
 from graft.instrument.job_run import Inputs, as_paths, job_settings, launched
 from graft.instrument.job_spec import JobSpec
 from graft.plugins import job_phrases
-from graft.plugins.encoding import describe, dumps, encode, same
+from graft.plugins.encoding import describe, dumps, encode
 from graft.plugins.job_captures import JobCapture
+from graft.reproducer.rounding import close
 from graft.runtime.errors import GraftError
 from graft.runtime.mapreduce.execution import Launcher
 from graft.runtime.mapreduce.inputs import Split, blocks, input_files, splits_of
@@ -26,7 +27,6 @@ from graft.runtime.progress import Progress, silent
 
 # Of the largest file. Uneven splits are what show an average of averages.
 _SPLIT_SHARES = (0.62, 0.27, 0.09)
-_ROUNDING = 1e-9
 _Output = dict[str, tuple[Any, list[Any]]]
 
 
@@ -155,19 +155,7 @@ def _difference(variation: str, expected: _Output, found: _Output | str) -> KeyD
 
 
 def _same_values(first: list[Any], second: list[Any]) -> bool:
-    return _close(first, second) or _close(sorted(first, key=dumps), sorted(second, key=dumps))
-
-
-def _close(first: Any, second: Any) -> bool:
-    if isinstance(first, float | int) and isinstance(second, float | int):
-        if isinstance(first, float) or isinstance(second, float):
-            close = math.isclose(first, second, rel_tol=_ROUNDING, abs_tol=_ROUNDING / 1000)
-            return close or same(first, second)
-    elif isinstance(first, list | tuple) and isinstance(second, list | tuple):
-        return len(first) == len(second) and all(map(_close, first, second))
-    elif isinstance(first, dict) and isinstance(second, dict):
-        return first.keys() == second.keys() and all(_close(first[k], second[k]) for k in first)
-    return same(first, second)
+    return close(first, second) or close(sorted(first, key=dumps), sorted(second, key=dumps))
 
 
 def _values(values: Sequence[Any]) -> str:

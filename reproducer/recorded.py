@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+from graft.instrument.checkpoints.files import Checkpoint, checkpoints_of
 from graft.instrument.loading import Origin, load_module, sources_of
 from graft.instrument.result import Result
 from graft.instrument.rewrite.origin import is_library
@@ -103,6 +104,7 @@ class RecordedRun:
         known, self._graph = at_hand.get(trace.store, (None, None))
         cls = (current_class if current else recorded_class)(self.origin, trace.sources, known)
         self.home = home_of(cls, self.origin)
+        self._checkpoints = {} if current else checkpoints_of(trace.path)
         self.live = trace.live(self.home)
         self.program: Computation = object.__new__(cls)
         for name, tagged in trace.spec["parameters"].items():
@@ -158,10 +160,12 @@ class RecordedRun:
         through: int,
         wrapped: Computation | None = None,
         progress: Progress = silent,
+        since: int = 0,
     ) -> None:
         """Run up to the end of superstep `through`, and refuse a run that goes otherwise.
 
         `wrapped` stands in for the program, and runs in this process as plain Python.
+        The observer needs no superstep before `since`, so a checkpoint may spare those.
         """
         if through == _given_up(self.trace):
             raise GraftError(
@@ -181,11 +185,13 @@ class RecordedRun:
             ),
             notify=lambda _: None,
         )
+        saved = self._checkpoint(since)
+        restore = saved and functools.partial(saved.restore, home=self.home)
         execution = Execution(
-            wrapped or copy.copy(self.program), self.graph(progress), plan, settings
+            wrapped or copy.copy(self.program), self.graph(progress), plan, settings, restore
         )
 
-        totals = iter(self.trace.supersteps)
+        totals = iter(self.trace.supersteps[saved.superstep if saved else 0 :])
 
         def observe(events: Events) -> None:
             self._require_recorded(next(totals), events)
@@ -195,6 +201,13 @@ class RecordedRun:
             execution.run(observe)
             if execution.loop.control.superstep < through:
                 raise self._went_otherwise(execution.loop.control.superstep, "it ended")
+
+    def _checkpoint(self, since: int) -> Checkpoint | None:
+        for superstep, file in self._checkpoints.items():
+            if superstep <= since:
+                with contextlib.suppress(GraftError):  # A replay can do without.
+                    return Checkpoint(file)
+        return None
 
     def _require_recorded(self, recorded: Superstep, events: Events) -> None:
         for what, then, now in [
@@ -226,7 +239,10 @@ class RecordedRun:
             if calls is not None and vertex in calls.vertices[calls.ran].tolist():
                 latest = captures
 
-        self.rerun(WatchPlan(chosen=(vertex,)), observe, superstep, progress=progress)
+        plan = WatchPlan(chosen=(vertex,))
+        self.rerun(plan, observe, superstep, progress=progress, since=superstep)
+        if not latest and any(saved <= superstep for saved in self._checkpoints):
+            self.rerun(plan, observe, superstep, progress=progress)  # It last ran before that.
         for capture in latest:
             if capture.vertex == vertex:
                 return self._checked(capture)
@@ -247,7 +263,7 @@ class RecordedRun:
 
         chosen = tuple(dict.fromkeys(vertex for vertex, _ in wanted))
         plan = WatchPlan(chosen, supersteps=range(min(supersteps), sys.maxsize))
-        self.rerun(plan, observe, max(supersteps), progress=progress)
+        self.rerun(plan, observe, max(supersteps), progress=progress, since=min(supersteps))
         return list(map(self._checked, found))
 
     def _checked(self, capture: Capture) -> Capture:

@@ -18,6 +18,7 @@ import cloudpickle
 
 from graft.runtime.errors import WorkerDied
 from graft.runtime.lifetimes import end_with_writer
+from graft.runtime.parcels import Parcel, main_hidden
 from graft.runtime.pulse import KILL
 
 _GRACE_SECONDS = 2
@@ -47,9 +48,12 @@ class Worker:
 
     def __init__(self, make_handler: Callable[[], Callable[[Any], Any]]) -> None:
         self.connection, theirs = multiprocessing.Pipe()
-        self.process = multiprocessing.Process(target=_serve, args=(_Parcel(make_handler), theirs))
+        forks = multiprocessing.get_start_method() == "fork"
+        # A spawned child opens the parcel only once it can report what goes wrong.
+        work = make_handler if forks else Parcel(make_handler)
+        self.process = multiprocessing.Process(target=_serve, args=(work, theirs))
         flush_output()  # or a forked child would print it again
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), contextlib.nullcontext() if forks else main_hidden():
             # The only other threads are libraries' idle pools and the progress display.
             warnings.filterwarnings("ignore", ".*multi-threaded.*fork", DeprecationWarning)
             self.process.start()
@@ -81,20 +85,6 @@ class Worker:
         return WorkerDied(describe_death("A worker process", self.process.exitcode))
 
 
-class _Parcel:
-    """A forked child inherits the contents. A spawned one gets them by cloudpickle, and opens
-    them only once it can report what goes wrong."""
-
-    def __init__(self, contents: Any) -> None:
-        self._contents = contents
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Parcel, (cloudpickle.dumps(self._contents),)
-
-    def open(self) -> Any:
-        return pickle.loads(self._contents) if type(self._contents) is bytes else self._contents
-
-
 def flush_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError, AttributeError):  # closed, or None
@@ -116,7 +106,15 @@ def end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _serve(parcel: _Parcel, connection: Connection[Any, Any]) -> None:
+def by_name_if_possible(answer: Any) -> bytes:
+    """A class sent by value would replace the methods of the parent's own."""
+    try:
+        return pickle.dumps(answer, pickle.HIGHEST_PROTOCOL)
+    except (pickle.PicklingError, AttributeError):
+        return bytes(cloudpickle.dumps(answer))
+
+
+def _serve(work: Any, connection: Connection[Any, Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # and not a handler that came with a fork
     end_with_parent()
@@ -125,9 +123,9 @@ def _serve(parcel: _Parcel, connection: Connection[Any, Any]) -> None:
         while True:
             request = connection.recv_bytes()
             try:
-                handler = handler or parcel.open()()
-                answer = cloudpickle.dumps((False, handler(pickle.loads(request))))
+                handler = handler or (work.open() if isinstance(work, Parcel) else work)()
+                answer = by_name_if_possible((False, handler(pickle.loads(request))))
             except Exception as error:
-                answer = cloudpickle.dumps((True, error))
+                answer = by_name_if_possible((True, error))
             flush_output()
             connection.send_bytes(answer)

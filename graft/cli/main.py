@@ -6,6 +6,7 @@ import sys
 import typer
 
 from graft.cli.boundary import run_app
+from graft.cli.resuming import with_recorded_command
 from graft.cli.supervision import is_supervised, supervise, supervised
 
 # Each is the function of that name in the module of that name.
@@ -53,6 +54,8 @@ def main() -> None:
         run_app(_app(_COMMANDS))
     elif is_supervised():
         with supervised():
+            if command == "run":
+                sys.argv[1:] = with_recorded_command(arguments)
             run_app(_app((command,)))
     elif command in _RUN_NO_USER_CODE or "--help" in arguments:
         run_app(_app((command,)))

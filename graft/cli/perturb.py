@@ -2,29 +2,53 @@
 
 import json
 import sys
+from typing import TYPE_CHECKING, Any
 
 from graft.cli.boundary import FAILED
 from graft.cli.options import Inputs, Json, Program, RunOptions, takes_run_options
 from graft.cli.progress import progress_display
 from graft.cli.supervision import results_stream
 from graft.runtime.errors import GraftError
+from graft.runtime.progress import Progress
 from graft.runtime.text import printable
+
+if TYPE_CHECKING:
+    from graft.instrument.loading import LoadedProgram
 
 
 @takes_run_options
 def perturb(program: Program, inputs: Inputs, options: RunOptions, as_json: Json = False) -> None:
     """Find results that depend on the order of messages, on splits or on the combiner."""
-    from graft.cli.job_run import job_and_inputs, job_options
     from graft.instrument.loading import load_program
-    from graft.reproducer.job_perturbing import perturb_job
 
-    if options.cluster is not None:
-        raise GraftError("perturb runs on one machine. Leave out --cluster.")
+    for flag in options.flags_given("cluster", "jsonl"):
+        raise GraftError(f"graft perturb runs on one machine and captures nothing. Drop {flag}.")
     with results_stream(as_json) as stream:
-        loaded = load_program(program, rewrite=True)
         with progress_display() as progress:
-            job, paths = job_and_inputs(loaded, inputs, options)
-            found = perturb_job(job, paths, progress=progress, **job_options(options))
+            found = _perturbed(load_program(program, rewrite=True), inputs, options, progress)
         text = json.dumps(found.to_json()) if as_json else printable("\n".join(found.text()))
         print(text, file=stream)
     sys.exit(FAILED if found.differences else 0)
+
+
+def _perturbed(
+    loaded: "LoadedProgram", inputs: list[str], options: RunOptions, progress: Progress
+) -> Any:
+    from graft.cli.job_run import job_and_inputs, job_options
+    from graft.instrument.arguments import configured
+    from graft.reproducer import perturbing
+    from graft.runtime.mapreduce.job import is_job
+
+    if is_job(loaded.cls):
+        for flag in options.flags_given("check", "config", "plugin"):
+            raise GraftError(f"Perturbing a job compares its output only. Drop {flag}.")
+        job, paths = job_and_inputs(loaded, inputs, options)
+        return perturbing.perturb(job, paths, progress=progress, **job_options(options))
+    options.refuse_job_flags()
+    program, settings = (
+        configured(loaded.cls, options.assignments or ()),
+        options.settings(progress),
+    )
+    graph = options.read_graph(inputs, progress)
+    config, plugins = options.debug_config(graph), options.plugins()
+    return perturbing.perturb(program, graph, config, plugins=plugins, **vars(settings))

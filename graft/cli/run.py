@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import sys
 import time
 from contextlib import ExitStack
@@ -12,6 +13,7 @@ import typer
 from graft.cli.boundary import BAD_INPUT, FAILED, INTERRUPTED, say
 from graft.cli.options import Inputs, Json, Program, RunOptions, takes_run_options
 from graft.cli.progress import progress_display
+from graft.cli.resuming import latest_checkpointed
 from graft.cli.supervision import announce_trace, results_stream
 from graft.runtime.errors import GraftError, WorkerDied
 from graft.runtime.progress import Progress
@@ -48,9 +50,16 @@ def run(
     no_debug: Annotated[
         bool, typer.Option("--no-debug", help="Run the source as written, with no trace.")
     ] = False,
+    checkpoint_every: Annotated[
+        int | None, typer.Option(metavar="N", help="Save the state every N supersteps.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the last checkpoint; needs no PROGRAM.")
+    ] = False,
 ) -> None:
     """Run a vertex program or a MapReduce job, and capture what goes wrong."""
     from graft.instrument.loading import load_program
+    from graft.plugins.trace.folders import locate
     from graft.runtime.files import require_writable
     from graft.runtime.mapreduce.job import is_job
 
@@ -62,7 +71,21 @@ def run(
         require_writable(output)
     with results_stream(as_json) as stream, ExitStack() as held:
         loaded = load_program(program, rewrite=not no_debug)
-        runner: Any = functools.partial(_run_graph, held=held)
+        saving: dict[str, Any] = {}
+        if checkpoint_every is not None or resume:
+            if no_debug or options.cluster or is_job(loaded.cls):
+                raise GraftError(
+                    "Checkpoints are for a vertex program with a trace, on one machine."
+                )
+            if resume:
+                trace = str(locate(trace) if trace else latest_checkpointed(loaded.origin.file))
+            command = {"arguments": sys.argv[1:], "folder": os.getcwd()}
+            saving = {
+                "every": checkpoint_every,
+                "resumed": trace if resume else None,
+                "command": command,
+            }
+        runner: Any = functools.partial(_run_graph, held=held, saving=saving)
         if is_job(loaded.cls):
             from graft.cli.job_run import run_job as runner
         status = runner(loaded, inputs, options, output, trace, as_json, not no_debug, stream)
@@ -77,6 +100,7 @@ def _launch(
     debug: bool,
     progress: Progress,
     held: ExitStack,
+    saving: dict[str, Any],
 ) -> "Launch":
     """A cluster's workers are `held` until the results are written."""
     from graft.instrument.launch import Launch
@@ -84,6 +108,10 @@ def _launch(
     settings, plugins = options.settings(progress), options.plugins() if debug else []
     started = time.perf_counter()
     kind: Any = Launch
+    if saving:
+        from graft.instrument.checkpoints.launch import CheckpointedLaunch
+
+        kind = functools.partial(CheckpointedLaunch, **saving)
     if options.cluster is None:
         graph: Any = options.read_graph(inputs, progress)
         known = graph
@@ -111,6 +139,7 @@ def _run_graph(
     stream: TextIO,
     *,
     held: ExitStack,
+    saving: dict[str, Any],
 ) -> int:
     from graft.instrument.arguments import configured
     from graft.plugins.trace.folders import new_run_folder
@@ -119,7 +148,7 @@ def _run_graph(
     program = configured(loaded.cls, options.assignments or ())
     status = 0
     with progress_display() as progress:
-        launch = _launch(program, loaded, inputs, options, debug, progress, held)
+        launch = _launch(program, loaded, inputs, options, debug, progress, held, saving)
         result = launch.result
         folder = (trace or new_run_folder(loaded.cls.__name__)) if debug else None
         announce_trace(folder)

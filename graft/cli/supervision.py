@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from graft.cli.boundary import FAILED, INTERRUPTED, error_boundary, say
-from graft.runtime.places import is_url
 from graft.runtime.lifetimes import end_with_writer
+from graft.runtime.places import is_url
 from graft.runtime.pulse import BEATS, LIMIT, MAIN, PART, POSITION, CallClock, Pulse
 from graft.runtime.scratch import scratch_folder
 
@@ -125,7 +125,7 @@ class _Supervisor:
 
     def _conclude_trace(self, summary: dict[str, Any]) -> None:
         if (self._notes / "trace").is_file():
-            from graft.plugins.trace.folders import MANIFEST, is_claimed
+            from graft.plugins.trace.folders import CHECKPOINTS, MANIFEST, is_claimed
             from graft.plugins.trace.manifest import read_manifest
             from graft.plugins.trace.store import conclude
 
@@ -139,7 +139,10 @@ class _Supervisor:
                 summary["trace"] = os.path.relpath(folder)
                 interrupted = summary["stopped"] == "interrupted"
                 conclude(folder, "interrupted" if interrupted else "failed", summary)
-                say(f"What had finished is kept. Next: graft show {shlex.quote(summary['trace'])}")
+                step = "run --resume" if (folder / CHECKPOINTS).is_dir() else "show"
+                say(
+                    f"What had finished is kept. Next: graft {step} {shlex.quote(summary['trace'])}"
+                )
 
 
 @contextmanager

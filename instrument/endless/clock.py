@@ -68,7 +68,7 @@ class Follower:
                 either_way = isinstance(sign, ast.Add | ast.Mult | ast.BitAnd)
                 usable = isinstance(constant, int) and (left is node or either_way)
                 return usable and self._arithmetic(scope, parent, constant, clock)
-            case ast.Compare(left, signs, rest):
+            case ast.Compare(left, _, rest):
                 operands = [left, *rest]
                 at = operands.index(node)  # type: ignore[arg-type]
                 others = [*operands[max(at - 1, 0) : at], *operands[at + 1 : at + 2]]

@@ -19,6 +19,7 @@ from graft.runtime.places import is_url
 RUNS = Path(".graft", "runs")
 MANIFEST = "manifest.json"
 KEPT_GRAPH = "graph.npz"  # the input, where no file holds it
+CHECKPOINTS = "checkpoints"
 FORMAT = "graft-trace"
 _TEMPORARY = (f".{MANIFEST}.", f".{KEPT_GRAPH}.")
 
@@ -88,7 +89,7 @@ def cannot_write(folder: Path, error: OSError) -> GraftError:
 class Claim:
     """A run's hold on its folder. The system lets go of it if the run dies."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, clear: bool = True) -> None:
         if folder.exists() and not folder.is_dir():
             raise GraftError(f"{folder} is a file. Give --trace a new or empty folder.")
         folder.mkdir(parents=True, exist_ok=True)
@@ -99,7 +100,8 @@ class Claim:
                 f"Another run is writing its trace to {folder}. Wait, or choose another --trace."
             ) from None
         try:
-            _clear(folder)
+            if clear:
+                _clear(folder)
         except BaseException:
             self.release()
             raise
@@ -153,7 +155,7 @@ def _clear(folder: Path) -> None:
     with suppress(OSError, ValueError, LookupError, TypeError):
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] == FORMAT:
-            owned = {MANIFEST, "journal", "sources", KEPT_GRAPH, *manifest["tables"]}
+            owned = {MANIFEST, "journal", "sources", KEPT_GRAPH, CHECKPOINTS, *manifest["tables"]}
     entries = [entry for entry in folder.iterdir() if entry.name != ".DS_Store"]
     for entry in entries:
         if entry.name not in owned and not entry.name.startswith(_TEMPORARY):

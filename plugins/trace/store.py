@@ -64,7 +64,10 @@ class _Pending:
 
 
 class StoreWriter:
-    """With no folder, the trace stays in memory. `extra` goes in the manifest."""
+    """With no folder, the trace stays in memory. `extra` goes in the manifest.
+
+    With `kept_parts`, it goes on after that many parts of the trace in the folder.
+    """
 
     def __init__(
         self,
@@ -73,6 +76,7 @@ class StoreWriter:
         spec: Mapping[str, Any],
         sources: Mapping[str, str],
         tables: Mapping[str, Mapping[str, Cell]],
+        kept_parts: int | None = None,
         **extra: Any,
     ) -> None:
         self.url = str(folder) if is_url(folder) else None
@@ -99,7 +103,11 @@ class StoreWriter:
             **extra,
         }
         self._pending = _Pending(manifest)
-        if self._folder:
+        if self._folder and kept_parts is not None:
+            with self._writing():
+                self._claim = Claim(self._folder, clear=False)
+                self._go_on(self._folder, kept_parts)
+        elif self._folder:
             with self._writing():
                 self._claim = Claim(self._folder)
                 if self._remote:
@@ -112,6 +120,27 @@ class StoreWriter:
                     text = sources[file].encode(errors="backslashreplace")
                     (self._folder / "sources" / name).write_bytes(text)
                 self._fold(journal=True)
+
+    def _go_on(self, folder: Path, kept_parts: int) -> None:
+        earlier, manifest = read_manifest(folder), self._pending.manifest
+        manifest |= {"parts": earlier["parts"][:kept_parts], "sources": earlier["sources"]}
+        write_manifest(folder, manifest)
+        kept = {
+            part_file(folder, table, number)
+            for number, entry in enumerate(manifest["parts"])
+            for table in entry
+        }
+        for file in {*folder.glob("*/part-*.parquet"), *folder.glob("journal/*")} - kept:
+            file.unlink()
+        (folder / "journal").mkdir(exist_ok=True)
+        self._fold(journal=True)
+
+    def cut(self) -> int:
+        """Put all that was added so far into parts, and give their number."""
+        with self._writing():
+            if self._pending.batches:
+                self._fold()
+        return len(self._pending.manifest["parts"])
 
     def append(self, rows: Mapping[str, Sequence[Sequence[Any]]]) -> None:
         """Add rows to some tables, all at once. The store keeps them: do not change them later."""

@@ -46,6 +46,7 @@ class TraceWriter:
         layouts: Layouts,
         checks: Sequence[Check],
         watched: range = ALL_SUPERSTEPS,
+        mark: Mapping[str, Any] | None = None,
     ) -> None:
         self._store = StoreWriter(
             folder,
@@ -53,14 +54,17 @@ class TraceWriter:
             spec,
             sources,
             TABLES,
+            mark["parts"] if mark else None,
             shapes={name: form_of(layout.shape) for name, layout in layouts._asdict().items()},
             watched=[watched.start, watched.stop, watched.step],
         )
         self.path = self._store.path
         self._layouts = layouts
         self._checks = checks
-        self._rows = 0
-        self._site_numbers: dict[Site, int] = {}
+        self._rows: int = mark["rows"] if mark else 0
+        self._site_numbers = {
+            Site(*site): n for n, site in enumerate(mark["sites"] if mark else ())
+        }
         self._last_sites: tuple[Site, ...] = ()
         self._renumbering: Array | None = None
 
@@ -93,6 +97,10 @@ class TraceWriter:
         size = sum([_BYTES_AN_OBJECT * len(c) if type(c) is list else c.nbytes for c in columns])
         self._store.add(Batch(rows, (superstep, self._rows, written), columns), size)
         self._rows += count
+
+    def mark(self) -> dict[str, Any]:
+        """JSON data from which a later writer goes on, dropping whatever came after."""
+        return {"parts": self._store.cut(), "rows": self._rows, "sites": list(self._site_numbers)}
 
     def close(self, status: Status, summary: Mapping[str, Any] | None = None) -> None:
         self._store.close(status, summary)

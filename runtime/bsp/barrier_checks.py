@@ -47,6 +47,13 @@ class BarrierChecks:
         self.wanted = bool(self._on_edges or self._on_deliveries)
         self._senders: _Senders | None = None  # made by the first pass over all edges
 
+    @property
+    def has_checked_edges(self) -> bool:
+        return self._senders is not None
+
+    def skip_first_pass(self, state: State) -> None:
+        self._senders = _Senders(state)
+
     def check(
         self,
         state: State,

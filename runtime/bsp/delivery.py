@@ -81,8 +81,9 @@ def deliver_routes(definition: Definition, state: State, routes: Sequence[Route]
     mail = _sorted(state, routes, sent)
     if definition.combiner is None or len(mail.receivers) == sent:
         return mail
-    combined = fast.groups(mail.messages, mail.offsets) if fast else _combined(definition, mail)
-    return Mail(mail.receivers, np.arange(len(combined) + 1), combined, sent)
+    return Mail(
+        mail.receivers, np.arange(len(mail.receivers) + 1), combined(definition, mail), sent
+    )
 
 
 def _accumulated(state: State, routes: Sequence[Route], fold: ArrayFold, sent: int) -> Mail:
@@ -118,8 +119,11 @@ def _sorted(state: State, routes: Sequence[Route], sent: int) -> Mail:
     return Mail(keys[offsets[:-1]].astype(np.int32), offsets, messages, sent)
 
 
-def _combined(definition: Definition, mail: Mail) -> Array:
+def combined(definition: Definition, mail: Mail) -> Array:
+    """One message for each receiver."""
     assert definition.combiner is not None
+    if fast := array_fold(definition.combiner, [mail.messages], mail.sent):
+        return fast.groups(mail.messages, mail.offsets)
     layout, combine = definition.layouts.message, plain(definition.combiner)
     coerce = layout.shape.coerce
 
@@ -127,11 +131,11 @@ def _combined(definition: Definition, mail: Mail) -> Array:
         return coerce(combine(first, second))
 
     function = combine if layout.shape is ANYTHING else step
-    combined = fold_groups(
+    folded = fold_groups(
         lambda messages: layout.store(reduce(function, messages)),
         layout.unpack(mail.messages),
         mail.offsets,
         mail.receivers,
         "combiner",
     )
-    return layout.pack(combined)
+    return layout.pack(folded)

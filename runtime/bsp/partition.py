@@ -62,6 +62,10 @@ class Partition:
         self._loaded = loaded
         self._recorder = plan and Recorder(plan, definition.layouts, state)
 
+    @property
+    def recorder(self) -> Recorder | None:
+        return self._recorder
+
     def start(self) -> Report:
         state = self.state
         report = Report(state.num_vertices, state.edges.count, len(state.task.active))

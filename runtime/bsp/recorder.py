@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,6 +46,25 @@ class Recorder:
         self._edge_changes = -1
         self._picked = self._idle = NO_SLOTS
         self._past = Past.of(state, NO_SLOTS)
+
+    def progress(self) -> dict[str, Any]:
+        """JSON data from which the recorder of a resumed run can `go_on`."""
+        return {
+            "room": int(self._room),
+            "kinds_kept": int(self._kinds_kept),
+            "has_selected": self._edge_changes >= 0,
+            "neighbors": np.flatnonzero(self._reasons & Reason.NEIGHBOR.value).tolist(),
+            "has_checked_edges": self._checks.has_checked_edges,
+        }
+
+    def go_on(self, state: State, progress: Mapping[str, Any]) -> None:
+        self._room, self._kinds_kept = progress["room"], progress["kinds_kept"]
+        self._reasons[np.array(progress["neighbors"], np.int32)] |= Reason.NEIGHBOR.value
+        self._selected = np.flatnonzero(self._reasons).astype(np.int32)
+        if progress["has_selected"]:
+            self._edge_changes = sys.maxsize  # Stale, but not for the first time.
+        if progress["has_checked_edges"]:
+            self._checks.skip_first_pass(state)
 
     def remember(
         self, state: State, effects: Sequence[Effects], failed: VertexFailed | None

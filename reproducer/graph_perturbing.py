@@ -1,0 +1,288 @@
+"""Runs a vertex program again as another engine may, and finds a vertex whose result changes."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from graft.instrument.wiring import Execution, Settings
+from graft.plugins.encoding import describe, encode
+from graft.reproducer.outcomes import silenced
+from graft.reproducer.recorded import Enough
+from graft.reproducer.rounding import close
+from graft.runtime.arrays import Array, offsets_of
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.delivery import combined
+from graft.runtime.bsp.effects import Mail, Task, VertexFailed
+from graft.runtime.bsp.slots import MISSING
+from graft.runtime.bsp.state import State
+from graft.runtime.errors import GraftError
+from graft.runtime.graphs.graph import Graph, id_key
+from graft.runtime.program import Computation
+from graft.runtime.text import counted
+from graft.runtime.watch import CHECK_ARGUMENTS, WatchPlan
+
+_FOLLOWED = 20_000  # of the vertices that end up different, to find where it began
+_ABSENT = "(no such vertex)"
+
+
+class _Variation(NamedTuple):
+    name: str
+    order: Literal["sent", "reversed", "shuffled"] = "sent"
+    combines: bool = True
+
+
+_AS_IT_IS = _Variation("nothing changed")
+
+
+@dataclass(frozen=True)
+class VertexDifference:
+    """Of the vertices whose results change, the first to go another way, and its values after
+    that superstep. If no value changes, or the run fails instead, `failure` says what happens."""
+
+    variation: str
+    vertex: Any = None
+    superstep: int | None = None
+    expected: Any = None
+    found: Any = None
+    expected_messages: Sequence[Any] = ()
+    found_messages: Sequence[Any] = ()
+    num_vertices: int = 0  # whose results change
+    failure: str | None = None
+
+    def text(self) -> str:
+        if self.failure:
+            return f"With {self.variation}, {self.failure}."
+        return (
+            f"With {self.variation}, the result changes for "
+            f"{counted(self.num_vertices, 'vertex', 'vertices')}. "
+            f"The first is vertex {describe(self.vertex)}, in superstep {self.superstep}:\n"
+            f"  as it is  gets {describe(self.expected_messages)}, holds {describe(self.expected)}\n"
+            f"  changed   gets {describe(self.found_messages)}, holds {describe(self.found)}"
+        )
+
+
+@dataclass(frozen=True)
+class GraphPerturbation:
+    variations: list[str]
+    differences: list[VertexDifference]
+
+    def text(self) -> list[str]:
+        if self.differences:
+            return [each.text() for each in self.differences]
+        return ["The results are the same with:", *(f"  {each}" for each in self.variations)]
+
+    def to_json(self) -> dict[str, Any]:
+        differences = [{k: encode(v) for k, v in vars(each).items()} for each in self.differences]
+        return {"variations": self.variations, "differences": differences}
+
+
+class _Outcome(NamedTuple):
+    values: dict[Any, Any]
+    aggregators: dict[str, Any]
+    supersteps: int
+    violations: int
+    failure: str | None
+
+
+def perturb_graph(
+    program: Computation, graph: Graph, plan: WatchPlan, settings: Settings
+) -> GraphPerturbation:
+    """Of `plan`, only the checks count."""
+    runs = _Runs(
+        program,
+        graph,
+        WatchPlan(checks=plan.checks, supersteps=plan.supersteps, max_captures=0),
+        settings,
+    )
+    expected = runs.outcome(_AS_IT_IS)
+    if expected.failure:
+        raise GraftError(f"As it is, {expected.failure}. Mend that first; graft run says more.")
+    runs.patience = 10 * expected.supersteps + 100
+    result = GraphPerturbation([], [])
+    for variation in _variations(runs.definition):
+        result.variations.append(variation.name)
+        if difference := runs.difference(variation, expected):
+            # A program that differs from itself would differ under any variation.
+            if not result.differences and (own := runs.difference(_AS_IT_IS, expected)):
+                return GraphPerturbation([_AS_IT_IS.name], [own])
+            result.differences.append(difference)
+    return result
+
+
+def _variations(definition: Definition) -> Iterator[_Variation]:
+    combining = " before combining" * (definition.combiner is not None)
+    yield _Variation(f"each vertex's messages reversed{combining}", "reversed")
+    yield _Variation(f"each vertex's messages shuffled{combining}", "shuffled")
+    if combining:
+        yield _Variation("no combiner", combines=False)
+        yield _Variation("no combiner and the messages shuffled", "shuffled", combines=False)
+
+
+class _Runs:
+    def __init__(
+        self, program: Computation, graph: Graph, plan: WatchPlan, settings: Settings
+    ) -> None:
+        self.definition = Definition(program)
+        self.patience: int | None = None  # in supersteps, for a run that has no cap
+        self._graph = graph
+        self._plan = plan
+        self._settings = settings
+
+    def outcome(self, variation: _Variation) -> _Outcome:
+        execution, failure = self._run(variation)
+        state, counts = execution.state, execution.loop.counts
+        slots = state.living()
+        values = self.definition.layouts.value.unpack(state.values[slots])
+        by_id = dict(zip(state.slots.ids[slots].tolist(), values, strict=True))
+        violations = sum(counts[kind] for kind in CHECK_ARGUMENTS)
+        return _Outcome(
+            by_id, state.control.aggregated, state.control.superstep, violations, failure
+        )
+
+    def difference(self, variation: _Variation, expected: _Outcome) -> VertexDifference | None:
+        found = self.outcome(variation)
+        if found.failure:
+            return VertexDifference(variation.name, failure=found.failure)
+        then, now = expected.values, found.values
+        if ids := [v for v in then | now if not close(then.get(v, _ABSENT), now.get(v, _ABSENT))]:
+            first = self._first_to_differ(variation, sorted(ids, key=id_key)[:_FOLLOWED])
+            if first is None:  # It reads outside state, and went yet another way.
+                values = then.get(ids[0], _ABSENT), now.get(ids[0], _ABSENT)
+                first = VertexDifference(variation.name, ids[0], found.supersteps - 1, *values)
+            return replace(first, num_vertices=len(ids))
+        for name, value in expected.aggregators.items():
+            if not close(value, found.aggregators[name]):
+                how = f"ends as {describe(found.aggregators[name])} instead of {describe(value)}"
+                return VertexDifference(variation.name, failure=f"the aggregator {name!r} {how}")
+        if found.violations and not expected.violations:
+            broken = f"there are constraints that do not hold ({found.violations:,} violations)"
+            return VertexDifference(variation.name, failure=broken)
+        return None
+
+    def _first_to_differ(self, variation: _Variation, ids: list[Any]) -> VertexDifference | None:
+        layout = self.definition.layouts.value
+        history: list[tuple[Array, Array]] = []
+        found: list[VertexDifference] = []
+
+        def held(state: State) -> tuple[Array, Array]:
+            slots = state.slots.find(ids)
+            alive, values = (slots != MISSING) & state.alive[slots], state.values[slots]
+            # A barrier that changed none of them shares the arrays of the one before.
+            unchanged = history and all(map(_identical, history[-1], (alive, values)))
+            return history[-1] if unchanged else (alive, values)
+
+        def compare(state: State) -> None:
+            superstep = state.control.superstep - 1
+            both = history[min(superstep, len(history) - 1)], held(state)
+            if all(map(_identical, *both)):
+                return
+            then, now = (
+                [v if alive else _ABSENT for alive, v in zip(a, layout.unpack(c), strict=True)]
+                for a, c in both
+            )
+            for vertex, old, new in zip(ids, then, now, strict=True):
+                if not close(old, new):
+                    found.append(VertexDifference(variation.name, vertex, superstep, old, new))
+                    raise Enough
+
+        self._run(_AS_IT_IS, lambda state: history.append(held(state)))
+        with contextlib.suppress(Enough):
+            self._run(variation, compare)
+        for first in found:
+            then, now = (self._inbox(each, first) for each in (_AS_IT_IS, variation))
+            return replace(first, expected_messages=then, found_messages=now)
+        return None
+
+    def _inbox(self, variation: _Variation, call: VertexDifference) -> list[Any]:
+        state = self._run(variation, until=call.superstep)[0].state
+        active, offsets, messages = state.task
+        for at in np.flatnonzero(active == state.slots.find([call.vertex])[0]):
+            return self.definition.layouts.message.unpack(messages[offsets[at] : offsets[at + 1]])
+        return []
+
+    def _run(
+        self,
+        variation: _Variation,
+        after_superstep: Callable[[State], None] = lambda state: None,
+        until: int | None = None,
+    ) -> tuple[Execution, str | None]:
+        """The run, and how it failed if it did."""
+        given = self._settings
+        cap = given.max_supersteps if until is None else until
+        settings = replace(
+            given,
+            max_supersteps=self.patience if cap is None else cap,
+            progress=lambda activity, done=0, total=None: given.progress(
+                f"with {variation.name}: {activity}", done, total
+            ),
+            notify=given.notify if self.patience is None else lambda note: None,
+        )
+        varied = variation is not _AS_IT_IS
+        program = copy.copy(self.definition.program)
+        if varied and self.definition.combiner is not None:
+            program.__class__ = _without_combiner(type(program))
+        execution = Execution(program, self._graph, self._plan, settings)
+        state = execution.state
+        if variation.order != "shuffled":  # which has a state of its own
+            execution.find_cycles(stops=cap is None)
+
+        def at_barrier(*_: object) -> None:
+            after_superstep(state)
+            if varied:
+                state.task = self._delivered(variation, state)
+
+        execution.loop.monitors.insert(0, at_barrier)
+        try:
+            with silenced():
+                stopped = execution.run()
+        except VertexFailed as failed:
+            vertex = state.slots.ids.item(failed.slot)
+            stopped, execution.loop.failure = (
+                "exception",
+                (failed.failure, f"for vertex {vertex!r}"),
+            )
+        if stopped == "halted":  # Monitors do not see the last barrier.
+            after_superstep(state)
+        if execution.loop.failure:
+            failure, where = execution.loop.failure
+            place = f" ({failure.file}, line {failure.line})" if failure.file else ""
+            return (
+                execution,
+                f"{failure.during} raises {failure.type} {where}{place}: {failure.message}",
+            )
+        if stopped == "max_supersteps" and cap is None:
+            return execution, f"the run is still going after {self.patience:,} supersteps"
+        return execution, "the run never ends" if stopped == "never_ends" else None
+
+    def _delivered(self, variation: _Variation, state: State) -> Task:
+        active, offsets, messages = state.task
+        lengths = np.diff(offsets)
+        if lengths.max(initial=0) < 2:
+            return state.task
+        positions = np.arange(offsets[-1])
+        if variation.order == "reversed":
+            positions = np.repeat(offsets[:-1] + offsets[1:] - 1, lengths) - positions
+        elif variation.order == "shuffled":
+            random = np.random.default_rng([self._settings.seed % 2**64, state.control.superstep])
+            owners = np.repeat(np.arange(len(active)), lengths)
+            positions = np.argsort(owners << 32 | random.integers(1 << 32, size=len(owners)))
+        if not variation.combines or self.definition.combiner is None:
+            return Task(active, offsets, messages[positions])
+        mail = Mail(active[lengths > 0], np.unique(offsets), messages[positions], len(positions))
+        return Task(active, offsets_of(lengths > 0), combined(self.definition, mail))
+
+
+def _identical(first: Array, second: Array) -> bool:
+    """For objects: the very same ones."""
+    return first.tobytes() == second.tobytes()
+
+
+def _without_combiner(cls: type[Computation]) -> type[Computation]:
+    namespace = {"combiner": None, "__module__": cls.__module__, "__slots__": ()}
+    return type(cls)(cls.__name__, (cls,), namespace)  # type: ignore[misc, no-any-return]
