@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graft.instrument.compiler import delivery_kernels as kernels
+from graft.instrument.compiler import delivery_sinks as sinks
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.program import AND, MAX, MIN, OR, OVERWRITE, SUM
 from graft.runtime.shapes import Number
@@ -32,7 +32,7 @@ def folding_of(definition: Definition) -> Folding | None:
     if combiner is None:
         return Folding(rows)
     if combiner is OVERWRITE:
-        return Folding(rows, kernels.KeepLast())
+        return Folding(rows, sinks.KeepLast())
     if isinstance(layout.shape, Number) and (built_in := _of_numbers(combiner, layout.dtype)):
         return built_in
     from graft.instrument.compiler.combiner import compile_combiner
@@ -42,7 +42,7 @@ def folding_of(definition: Definition) -> Folding | None:
         compiled = compile_combiner(definition)
     except NotCompilable:
         return None
-    return Folding(rows, kernels.CallCombiner(compiled.address), owner=compiled)
+    return Folding(rows, sinks.CallCombiner(compiled.address), owner=compiled)
 
 
 def _of_numbers(combiner: Any, dtype: np.dtype[Any]) -> Folding | None:
@@ -60,11 +60,11 @@ def _of_numbers(combiner: Any, dtype: np.dtype[Any]) -> Folding | None:
     else:
         return None
     if combiner is MIN or combiner is min:
-        return Folding(dtype, kernels.KeepLeast(), dtype.type(highest))
+        return Folding(dtype, sinks.KeepLeast(), dtype.type(highest))
     if combiner is MAX or combiner is max:
-        return Folding(dtype, kernels.KeepGreatest(), dtype.type(lowest))
+        return Folding(dtype, sinks.KeepGreatest(), dtype.type(lowest))
     if combiner is SUM and dtype.kind == "f":
-        return Folding(dtype, kernels.AddFloats())
+        return Folding(dtype, sinks.AddFloats())
     if combiner is SUM and dtype != np.uint64:
-        return Folding(dtype, kernels.AddIntegers(lowest, highest))
+        return Folding(dtype, sinks.AddIntegers(lowest, highest))
     return None

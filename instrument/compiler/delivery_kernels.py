@@ -1,201 +1,27 @@
-"""The loops that move messages. Importing this starts Numba.
+"""The loops that move messages, cached on disk.
 
-A kernel is compiled for each kind of *sink* or *fold* that it is given, and cached on disk. No
-kernel depends on a program: a record is a row of bytes, and a custom combiner is an address.
+Numba's cache notices a change to this file only, so touch it after one to `delivery_sinks`.
 Indices are made unsigned to spare Numba's test for negative ones.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic, overload
 from numpy import uint32, uint64
 
+from graft.instrument.compiler.delivery_sinks import OPTIONS, F, combine, expect, prefetch, receive
 from graft.runtime.arrays import Array
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-# Nothing here allocates, so no loop needs to count references.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+# How many messages ahead a loop asks for the memory that it will need.
+_AHEAD = uint64(48)
 
 
 def _kernel(function: F) -> F:
-    return cast(F, numba.njit(nogil=True, cache=True, **_OPTIONS)(function))
-
-
-def _method(function: F) -> F:
-    """Let kernels call the static method of this name on the class of the first argument."""
-
-    def choose(*arguments: Any) -> Any:
-        return getattr(arguments[0].instance_class, function.__name__)
-
-    overload(function, jit_options=_OPTIONS | {"forceinline": True}, strict=False)(choose)
-    return function
-
-
-@_method
-def combine(fold: Any, totals: Array, at: Any, messages: Array, entry: Any) -> Any:
-    """Fold `messages[entry]` into `totals[at]`. True if only Python can."""
-
-
-@_method
-def receive(sink: Any, slot: Any, messages: Array, entry: Any) -> Any:
-    """Take `messages[entry]` for `slot`. True if this sink cannot give Python's answer."""
-
-
-class AddFloats(NamedTuple):
-    unused: int = 0
-
-    @staticmethod
-    def combine(fold: Any, totals: Array, at: Any, messages: Array, entry: Any) -> Any:
-        totals[at] += messages[entry]
-        return False
-
-
-class AddIntegers(NamedTuple):
-    lowest: int
-    highest: int
-
-    @staticmethod
-    def combine(fold: Any, totals: Array, at: Any, messages: Array, entry: Any) -> Any:
-        kept, added = totals[at], messages[entry]
-        if not fold.lowest - min(added, 0) <= kept <= fold.highest - max(added, 0):
-            return True
-        totals[at] = kept + added
-        return False
-
-
-class KeepLeast(NamedTuple):
-    unused: int = 0
-
-    @staticmethod
-    def combine(fold: Any, totals: Array, at: Any, messages: Array, entry: Any) -> Any:
-        kept, other = totals[at], messages[entry]
-        totals[at] = other if other < kept else kept
-        return False
-
-
-class KeepGreatest(NamedTuple):
-    unused: int = 0
-
-    @staticmethod
-    def combine(fold: Any, totals: Array, at: Any, messages: Array, entry: Any) -> Any:
-        kept, other = totals[at], messages[entry]
-        totals[at] = other if other > kept else kept
-        return False
-
-
-class KeepLast(NamedTuple):
-    unused: int = 0
-
-    @staticmethod
-    def combine(fold: Any, totals: Array, at: Any, messages: Array, entry: Any) -> Any:
-        totals[at] = messages[entry]
-        return False
-
-
-def _typed_call(context: Any, function: Any, kept: Any, other: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = ir.IntType(64)
-        pointer = builder.inttoptr(arguments[0], ir.FunctionType(word, [word, word]).as_pointer())
-        return builder.call(pointer, arguments[1:])
-
-    return numba.int64(numba.int64, numba.int64, numba.int64), build
-
-
-_call = intrinsic(_typed_call)
-
-
-class CallCombiner(NamedTuple):
-    address: int
-
-    @staticmethod
-    def combine(fold: Any, totals: Array, at: Any, messages: Array, entry: Any) -> Any:
-        return _call(fold.address, totals[at:].ctypes.data, messages[entry:].ctypes.data) != 0
-
-
-class Marks(NamedTuple):
-    """A bit for each slot that is reached."""
-
-    words: Array
-
-    @staticmethod
-    def receive(sink: Any, slot: Any, messages: Array, entry: Any) -> Any:
-        sink.words[slot >> uint32(6)] |= uint64(1) << uint64(slot & uint32(63))
-        return False
-
-
-class Extremes(NamedTuple):
-    """Totals that start from the fold's identity. For messages that have a total order."""
-
-    fold: Any
-    totals: Array
-
-    @staticmethod
-    def receive(sink: Any, slot: Any, messages: Array, entry: Any) -> Any:
-        return combine(sink.fold, sink.totals, slot, messages, entry)
-
-
-class Totals(NamedTuple):
-    """Left folds. `reached[:found[0]]` are the slots that have one."""
-
-    fold: Any
-    totals: Array
-    seen: Array
-    reached: Array
-    found: Array
-
-    @staticmethod
-    def receive(sink: Any, slot: Any, messages: Array, entry: Any) -> Any:
-        if sink.seen[slot]:
-            return combine(sink.fold, sink.totals, slot, messages, entry)
-        sink.seen[slot] = True
-        sink.totals[slot] = messages[entry]
-        sink.reached[sink.found[0]] = slot
-        sink.found[0] += 1
-        return False
-
-
-class Counts(NamedTuple):
-    counts: Array
-
-    @staticmethod
-    def receive(sink: Any, slot: Any, messages: Array, entry: Any) -> Any:
-        sink.counts[slot] += 1
-        return False
-
-
-class Rows(NamedTuple):
-    """Each message at its receiver's cursor."""
-
-    cursors: Array
-    rows: Array
-
-    @staticmethod
-    def receive(sink: Any, slot: Any, messages: Array, entry: Any) -> Any:
-        cursor = sink.cursors[slot]
-        sink.rows[cursor] = messages[entry]
-        sink.cursors[slot] = cursor + 1
-        return False
-
-
-class Receivers(NamedTuple):
-    """The receiver of each message, in `slots[:found[0]]`."""
-
-    slots: Array
-    found: Array
-
-    @staticmethod
-    def receive(sink: Any, slot: Any, messages: Array, entry: Any) -> Any:
-        sink.slots[sink.found[0]] = slot
-        sink.found[0] += 1
-        return False
+    return cast(F, numba.njit(nogil=True, cache=True, **OPTIONS)(function))
 
 
 @_kernel
@@ -248,14 +74,17 @@ def push(
     edge_targets: Array,
 ) -> bool:
     """Give `sink` the messages in the order of sending. True if it gave up."""
+    last_entry, last_edge = uint64(len(targets) - 1), uint64(len(edge_targets) - 1)
     for call in range(len(senders)):
         for entry in range(uint64(offsets[call]), uint64(offsets[call + 1])):
             if targets[entry] >= 0:
+                expect(sink, uint32(targets[min(entry + _AHEAD, last_entry)]))
                 if receive(sink, uint32(targets[entry]), messages, entry):
                     return True
                 continue
             sender = uint32(senders[call])
             for edge in range(uint64(starts[sender]), uint64(starts[sender] + degrees[sender])):
+                expect(sink, uint32(edge_targets[min(edge + _AHEAD, last_edge)]))
                 if receive(sink, uint32(edge_targets[edge]), messages, entry):
                     return True
     return False
@@ -322,9 +151,11 @@ def stage(senders: Array, offsets: Array, messages: Array, posted: Array, sendin
 @_kernel
 def pull_all(fold: Any, offsets: Array, sources: Array, posted: Array, totals: Array) -> bool:
     """Fold what the sources of each receiver posted. True if the fold gave up."""
+    last = uint64(len(sources) - 1)
     for at in range(len(totals)):
         totals[at] = posted[uint32(sources[uint64(offsets[at])])]
         for edge in range(uint64(offsets[at] + 1), uint64(offsets[at + 1])):
+            prefetch(posted, uint32(sources[min(edge + _AHEAD, last)]))
             if combine(fold, totals, at, posted, uint32(sources[edge])):
                 return True
     return False
@@ -341,9 +172,11 @@ def pull_some(
     reached: Array,
 ) -> bool:
     """As `pull_all`, from the sources that are `sending`."""
+    last = uint64(len(sources) - 1)
     for at in range(len(totals)):
         started = False
         for edge in range(uint64(offsets[at]), uint64(offsets[at + 1])):
+            prefetch(posted, uint32(sources[min(edge + _AHEAD, last)]))
             source = uint32(sources[edge])
             if not sending[source]:
                 continue

@@ -16,6 +16,7 @@ import numpy as np
 from numba.core import event
 
 from graft.instrument.compiler import delivery_kernels as kernels
+from graft.instrument.compiler import delivery_sinks as sinks
 from graft.instrument.compiler.delivery_folds import Folding, folding_of
 from graft.runtime.arrays import Array, offsets_of
 from graft.runtime.bsp.definition import Definition
@@ -132,7 +133,7 @@ class Router:
             entries = sends.messages[sends.offsets[0] : sends.offsets[-1]]
             if not kernels.ordered(entries, folding.identity):
                 return True
-            return self._push(kernels.Extremes(folding.fold, lanes[lane]), sends)
+            return self._push(sinks.Extremes(folding.fold, lanes[lane]), sends)
 
         def collect(_: int, part: tuple[int, int]) -> tuple[Array, Array]:
             slots, totals = (np.empty(part[1] - part[0], t) for t in (np.int32, folding.dtype))
@@ -149,7 +150,7 @@ class Router:
         """Everyone sent `message`, so all that is left to find is who gets it."""
         lanes = self._lanes("marks", np.uint64, self._slots // 64 + 1)
         self._share(
-            lambda lane, each: self._push(kernels.Marks(lanes[lane]), each), self._split(outboxes)
+            lambda lane, each: self._push(sinks.Marks(lanes[lane]), each), self._split(outboxes)
         )
         slots = np.empty(min(sent, self._slots) + 1, np.int32)
         found = kernels.list_marks(lanes, slots)
@@ -160,7 +161,7 @@ class Router:
         totals = self._buffer("totals", folding.dtype, self._slots)
         seen = self._buffer("seen", np.bool_, self._slots)
         reached, found = np.empty(min(sent, self._slots), np.int32), np.zeros(1, np.int64)
-        sink = kernels.Totals(folding.fold, totals, seen, reached, found)
+        sink = sinks.Totals(folding.fold, totals, seen, reached, found)
         gave_up = any(self._push(sink, each) for each in outboxes)
         slots = np.sort(reached[: found[0]])
         seen[slots] = False
@@ -180,18 +181,18 @@ class Router:
                 range(len(runs)),
             )
 
-        push_runs(kernels.Counts)
+        push_runs(sinks.Counts)
         candidates = self._numbers(self._slots) if dense else self._receivers(outboxes, sent)
         room = min(sent, len(candidates)) + 1
         receivers, offsets = np.empty(room, np.int32), np.empty(room, np.int64)
         found = kernels.set_cursors(lanes, candidates, receivers, offsets)
         rows = np.empty(sent, outboxes[0].messages.dtype)
-        push_runs(lambda cursors: kernels.Rows(cursors, rows))
+        push_runs(lambda cursors: sinks.Rows(cursors, rows))
         lanes[:, slice(None) if dense else candidates] = 0
         return Mail(receivers[:found], offsets[: found + 1], rows, sent)
 
     def _receivers(self, outboxes: list[Sends], sent: int) -> Array:
-        sink = kernels.Receivers(np.empty(sent, np.int32), np.zeros(1, np.int64))
+        sink = sinks.Receivers(np.empty(sent, np.int32), np.zeros(1, np.int64))
         for each in outboxes:
             self._push(sink, each)
         sink.slots.sort()
