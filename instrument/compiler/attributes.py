@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from graft.instrument.compiler import calls, host, kinds, operators, storage
+from graft.instrument.compiler import calls, host, kinds, numbers, storage
 from graft.instrument.compiler.kinds import Const, Kind, Member, Record, Value, const
 from graft.instrument.compiler.lowering import Bound, Lowering
 from graft.runtime.shapes import shape_of
@@ -79,6 +79,8 @@ def _get(cx: Lowering, owner: Value, name: str) -> Value:
     if isinstance(kind, Const):
         return _of_constant(cx, owner, kind.value, name)
     found = _class_attribute(cls.__mro__, name)
+    if cx.frame.function.users and not hasattr(kinds.python_type(kind), name) and _is_model(cls):
+        cx.hand_back()  # Models share methods that their originals do not.
     if method := _through_class(cx, owner, name, found):
         return method
     if isinstance(kind, Member):
@@ -90,6 +92,10 @@ def _get(cx: Lowering, owner: Value, name: str) -> Value:
     if found is _ABSENT or hasattr(type(found), "__get__"):
         cx.refuse(f"it uses {kinds.python_type(kind).__name__}.{name}")
     return cx.constant(found)
+
+
+def _is_model(cls: type) -> bool:
+    return hasattr(cls, "_stands_for")
 
 
 def _through_class(cx: Lowering, owner: Value, name: str, found: Any) -> Value | None:
@@ -129,7 +135,7 @@ def _of_constant(cx: Lowering, owner: Value, target: Any, name: str) -> Value:
     except Exception:
         cx.hand_back()
     fixed = isinstance(target, type | types.ModuleType | kinds.Static | enum.Enum | str)
-    if fixed or callable(value) or operators.is_number(owner):
+    if fixed or callable(value) or numbers.is_number(owner):
         return cx.constant(value)
     also, open_ended = _declared(type(target), name, value)
     key = ("attribute", id(target), name)

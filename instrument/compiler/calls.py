@@ -13,7 +13,7 @@ import types
 import typing
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from graft.instrument.compiler import attributes, expressions, kinds, operators, statements
@@ -27,19 +27,18 @@ Keywords = Mapping[str, Value]
 _FOR_PYTHON = (print, breakpoint, sys.exit, warnings.warn)
 
 
-@dataclass(frozen=True)
-class Closure(kinds.Alike):
+@dataclass(eq=False)
+class Closure(kinds.Deferred):
     """A lambda or an inner def."""
 
-    node: Any
-    frame_key: int
-    defaults: tuple[tuple[str, Value], ...]
-    function: Function = field(compare=False)
-    frame: Frame = field(compare=False)
+    _stands_for = types.FunctionType
+    function: Function
+    frame: Frame
+    defaults: Keywords
 
 
 @dataclass(eq=False)
-class Generator(kinds.Once):
+class Generator(kinds.Deferred):
     """`run` emits the whole iteration around a body."""
 
     _stands_for = types.GeneratorType
@@ -84,7 +83,7 @@ def _call(cx: Lowering, callee: Value, arguments: list[Value], keywords: Keyword
         return call(cx, method, [callee, *arguments], keywords)
     target = kinds.known(callee)
     if isinstance(target, Closure):
-        return inline(cx, target.function, target.frame, dict(target.defaults), arguments, keywords)
+        return inline(cx, target.function, target.frame, target.defaults, arguments, keywords)
     if isinstance(target, typing.Hashable):
         target = MODELS.get(
             typing.get_origin(target) or target, typing.get_origin(target) or target
@@ -120,7 +119,7 @@ def _call_object(cx: Lowering, target: Any, arguments: list[Value], keywords: Ke
         return construct(cx, target, arguments, keywords)
     if not callable(target) or is_for_python(const(target)):
         cx.hand_back()
-    cx.refuse(f"it calls {_name_of(target)}{_advice(target)}")
+    return cx.refuse(f"it calls {_name_of(target)}{_advice(target)}")
 
 
 def _name_of(target: Any) -> str:
@@ -194,7 +193,7 @@ def run_frame(
         cx.arm(frame.returns, emit)
     result = cx.land(frame.returns)
     constants = (leaf.value for leaf in kinds.leaves(result.kind) if isinstance(leaf, Const))
-    if not any(isinstance(each, Closure | Generator) for each in constants):
+    if not any(isinstance(each, kinds.Deferred) for each in constants):
         cx.keep_frames(outer)
     return result
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -20,8 +18,8 @@ from graft.instrument.compiler.kernel import Kernel, Setup
 from graft.instrument.compiler.lanes import Buffers, Lane, address_of
 from graft.instrument.compiler.library.memory import FUEL
 from graft.instrument.compiler.library.primitives import signed
+from graft.instrument.compiler.passes import Passes, graph_arrays
 from graft.runtime.arrays import Array
-from graft.runtime.bsp import starting
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.effects import BLOCK, Effects, Globals, Mail
 from graft.runtime.bsp.interpreter import Interpreter
@@ -64,7 +62,7 @@ class CompiledExecutor:
         self._require_ids()
         self._setup.aggregated = state.control.aggregated
         self._kernel: Kernel | None = Kernel("compute", self._setup)
-        self._starter = _starter(definition, text_ids)
+        self._passes = Passes(definition, plan, text_ids, notify)
         self._harvested: Any = None  # the lowering that `_harvest` and `_lanes` are for
         self._lanes: list[Lane] = []
         self._scratch = [Buffers() for _ in range(workers or available_cores())]
@@ -77,20 +75,20 @@ class CompiledExecutor:
             raise self._setup.obstacle("the ids are not all strings or all integers of 64 bits")
 
     def initial_values(self, state: State, loaded: Mapping[Any, Any]) -> Array:
-        kernel, active = self._starter, state.task.active
-        if kernel is None or (loaded and kernel.setup.more_arguments):
-            return starting.initial_values(self._definition, state, active, loaded)
-        values = np.zeros(len(active), self._definition.layouts.value.dtype)
-        inputs = kernel.inputs(self._addressing.texts)
-        arrays = {"active": active, "new_values": values, "inputs": inputs}
-        registers = {name: address_of(array) for name, array in arrays.items()}
-        registers.update(self._addressing.registers(kernel.lowered.registers), fuel=self.fuel)
-        handed = Lane(kernel, {}).run(registers, self._scratch[0], 0, len(active))
-        if len(handed):
-            values[handed] = starting.initial_values(
-                self._definition, state, active[handed], loaded
-            )
-        return values
+        return self._passes.initial_values(state, loaded, self._addressing_of(state), self.fuel)
+
+    def suspects(self, position: int, state: State, **rows: Array) -> Array | None:
+        """The rows on which the barrier check at `position` may not hold, or None for all.
+
+        An edge check's rows are `sources` and `edges`. A delivery check's are `sources`,
+        `receivers` and `entries`, which are positions in `messages`.
+        """
+        return self._passes.suspects(position, state, self._addressing_of(state), rows)
+
+    def _addressing_of(self, state: State) -> Addressing:
+        if self._addressing.count != state.slots.count:
+            self._addressing = Addressing(state.slots)
+        return self._addressing
 
     def compute(self, state: State, shared: Globals) -> list[Effects]:
         if self._kernel is not None:
@@ -116,9 +114,8 @@ class CompiledExecutor:
         self._delivery.close()
 
     def _prepare(self, kernel: Kernel, state: State, shared: Globals) -> Array:
-        if self._addressing.count != state.slots.count:
-            self._addressing = Addressing(state.slots)
-            self._require_ids()
+        self._addressing_of(state)
+        self._require_ids()
         self._setup.aggregated = shared.aggregated
         inputs = kernel.inputs(self._addressing.texts)
         if self._harvested is not kernel.lowered:
@@ -131,7 +128,13 @@ class CompiledExecutor:
         return inputs
 
     def _run(self, kernel: Kernel, state: State, shared: Globals, inputs: Array) -> list[Effects]:
-        arrays = _arrays(state, inputs)
+        arrays = {
+            **graph_arrays(state),
+            "inputs": inputs,
+            "active": np.ascontiguousarray(state.task.active, np.int32),
+            "offsets": np.ascontiguousarray(state.task.offsets, np.int64),
+            "inbox": np.ascontiguousarray(state.task.messages, self._setup.layouts.message.dtype),
+        }
         registers = {name: address_of(array) for name, array in arrays.items()}
         registers.update(
             self._addressing.registers(kernel.lowered.registers),
@@ -187,30 +190,3 @@ class CompiledExecutor:
             return native
         self.handed_back += len(handed)
         return handback.completed(native, handed, self._interpreter, state, shared)
-
-
-def _arrays(state: State, inputs: Array) -> dict[str, Array]:
-    """By register. A kernel trusts their types, so any that is not as expected is converted."""
-    edges, task = state.edges, state.task
-    return {
-        "inputs": inputs,
-        "active": np.ascontiguousarray(task.active, np.int32),
-        "offsets": np.ascontiguousarray(task.offsets, np.int64),
-        "inbox": np.ascontiguousarray(task.messages),
-        "values": np.ascontiguousarray(state.values),
-        "starts": np.ascontiguousarray(edges.starts, np.int64),
-        "degrees": np.ascontiguousarray(edges.degrees, np.int32),
-        "edge_targets": np.ascontiguousarray(edges.targets, np.int32),
-        "edge_values": edges.values,
-    }
-
-
-def _starter(definition: Definition, text_ids: bool) -> Kernel | None:
-    """The kernel of `initial_value`. It runs once, so it is no obstacle if there can be none."""
-    start = getattr(definition.program, "initial_value", None)
-    if start is not None:
-        setup = Setup(definition, start, text_ids=text_ids)
-        setup.more_arguments = (None,) * (len(inspect.signature(start).parameters) > 1)
-        with suppress(NotCompilable):
-            return Kernel("initial_values", setup)
-    return None

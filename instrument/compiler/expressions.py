@@ -116,7 +116,7 @@ def _outer_name(cx: Lowering, name: str) -> Value:
     for namespace in (live.__globals__, vars(builtins)):
         if name in namespace:
             return cx.constant(namespace[name])
-    cx.hand_back()
+    return cx.hand_back()
 
 
 def _constant(cx: Lowering, node: ast.Constant) -> Value:
@@ -177,7 +177,11 @@ def _conditional(cx: Lowering, node: ast.IfExp) -> Value:
 
 def _comparison(cx: Lowering, node: ast.Compare) -> Value:
     def from_link(at: int, left: Value) -> Value:
-        right = evaluate(cx, node.comparators[at])
+        other = node.comparators[at]
+        if _is_search(node, left) and isinstance(other, ast.List | ast.Set):
+            right = kinds.record(tuple, _spread(cx, other.elts))  # so that nothing is built
+        else:
+            right = evaluate(cx, other)
         result = _compared(cx, node.ops[at], left, right)
         if at + 1 == len(node.ops):
             return result
@@ -186,6 +190,14 @@ def _comparison(cx: Lowering, node: ast.Compare) -> Value:
         )
 
     return from_link(0, evaluate(cx, node.left))
+
+
+def _is_search(node: ast.Compare, left: Value) -> bool:
+    """Whether it asks only if a plain scalar is among some listed items."""
+    listed = getattr(node.comparators[0], "elts", ())
+    simple = all(isinstance(each, ast.Constant | ast.Attribute | ast.UnaryOp) for each in listed)
+    scalar = not any(isinstance(option, kinds.Record) for option in left.kind.options)
+    return simple and scalar and [type(link) for link in node.ops] in ([ast.In], [ast.NotIn])
 
 
 def _compared(cx: Lowering, link: ast.cmpop, left: Value, right: Value) -> Value:
@@ -232,7 +244,7 @@ def _display(cx: Lowering, node: ast.List | ast.Set) -> Value:
     )
     result = calls.call(cx, const(list if is_list else set), [])
     if folded and not is_list:
-        calls.library(cx, "sets.forget_order", result)
+        calls.library(cx, "set_tables.forget_order", result)
     for each in node.elts:
         many = isinstance(each, ast.Starred)
         method = [["add", "update"], ["append", "extend"]][is_list][many]
@@ -298,15 +310,13 @@ def _yield_from(cx: Lowering, node: ast.YieldFrom) -> Value:
 
 def closure(cx: Lowering, node: ast.Lambda | ast.FunctionDef) -> Value:
     spec = node.args
+    positional = spec.posonlyargs + spec.args
     pairs = [
-        *zip((spec.posonlyargs + spec.args)[::-1], spec.defaults[::-1], strict=False),
+        *zip(positional[len(positional) - len(spec.defaults) :], spec.defaults, strict=True),
         *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
     ]
-    defaults = tuple((name.arg, evaluate(cx, value)) for name, value in pairs if value)
-    if any(value.parts for _, value in defaults):
-        cx.refuse("an inner function has a default that is not a constant")
-    function = function_at(node, cx.frame.function.live)
-    return const(calls.Closure(node, cx.frame.key, defaults, function, cx.frame))
+    defaults = {name.arg: evaluate(cx, value) for name, value in pairs if value}
+    return const(calls.Closure(function_at(node, cx.frame.function.live), cx.frame, defaults))
 
 
 def _call(cx: Lowering, node: ast.Call) -> Value:

@@ -88,9 +88,13 @@ class Harvest:
                 outcome = self._checks[remark.topic].kind
                 counts[outcome] += len(calls)
                 reason = Reason[outcome.upper()].value
-                distinct = calls[np.diff(calls, prepend=-1) != 0].tolist()
-                blamed.update({call: blamed.get(call, 0) | reason for call in distinct})
+                blamed.update({call: blamed.get(call, 0) | reason for call in _distinct(calls)})
         return blamed, counts
+
+
+def _distinct(calls: Array) -> list[int]:
+    found: list[int] = calls[np.diff(calls, prepend=-1) != 0].tolist()
+    return found
 
 
 def _column(kind: Kind, words: Array, texts: host.Texts) -> Array:
@@ -124,7 +128,7 @@ class _Notes(Mapping[int, Notes]):
 
     def __iter__(self) -> Iterator[int]:
         calls = self._rows[:, 0]
-        return iter(calls[np.diff(calls, prepend=-1) != 0].tolist())
+        return iter(_distinct(calls))
 
     def __getitem__(self, call: int) -> Notes:
         calls = self._rows[:, 0]  # numpy's search would first copy this strided column

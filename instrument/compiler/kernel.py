@@ -20,6 +20,7 @@ from graft.instrument.compiler.native import Native
 from graft.instrument.compiler.source import Function, function_of
 from graft.runtime.arrays import Array
 from graft.runtime.bsp.definition import Definition
+from graft.runtime.program import Computation
 from graft.runtime.shapes import Nothing, Number
 from graft.runtime.watch import WatchPlan
 
@@ -57,8 +58,9 @@ class Setup(kinds.Static):
 
     def root(self) -> Function:
         """Where to lay an obstacle that has no line of its own."""
-        function = getattr(self.function, "__func__", self.function)
-        return function_of(function if inspect.isfunction(function) else type(self.program).compute)
+        callables = self.function, self.program.compute, Computation.compute
+        functions = (getattr(each, "__func__", each) for each in callables)
+        return function_of(next(filter(inspect.isfunction, functions)))
 
     def obstacle(self, reason: str) -> NotCompilable:
         root = self.root()
@@ -96,11 +98,15 @@ class Kernel:
         sys.setrecursionlimit(max(limit, _STACK))
         try:
             self.lowered = self._lower()
+            wrapper = self._wrapper(self.lowered) if self._wrapper else ""
+            self.native = Native(f"{self.lowered.text()}\n{wrapper}")
+        except NotCompilable:
+            raise
+        except Exception as error:  # The program is not at fault, and Python can still run it.
+            raise self.setup.obstacle(f"Graft's compiler failed with {error!r:.200}") from error
         finally:
             sys.setrecursionlimit(limit)
         self._packed.clear()
-        wrapper = self._wrapper(self.lowered) if self._wrapper else ""
-        self.native = Native(f"{self.lowered.text()}\n{wrapper}")
 
     def _lower(self) -> Lowering:
         revision = self.knowledge.revision

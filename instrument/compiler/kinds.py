@@ -18,7 +18,9 @@ import numpy as np
 
 BIT, WORD, REAL = "i1", "i64", "double"
 LOWEST, HIGHEST = -(1 << 63), (1 << 63) - 1
-NUMBER_TYPES = frozenset({bool, int, float, *(np.dtype(code).type for code in "?bhilqBHILQfd")})
+NUMBER_TYPES: frozenset[Any] = frozenset(
+    {bool, int, float, *(np.dtype(code).type for code in "?bhilqBHILQfd")}
+)
 
 
 class Kind:
@@ -76,9 +78,9 @@ class Const(Kind):
         self.value = value
         self.general = general_kind(value)
         if self.general is not None:
-            self._key: Hashable = (type(value), repr(value))
+            self._key: object = (type(value), repr(value))
         else:
-            self._key = value if isinstance(value, Alike) else id(value)
+            self._key = value if isinstance(value, Unusable) else id(value)
 
     @property
     def slots(self) -> tuple[str, ...]:
@@ -131,7 +133,7 @@ class Packed(Kind):
     """A container as Python hands it to a kernel: the address and the count of its items."""
 
     type: type
-    dtype: type | None  # of an array
+    dtype: Any  # the scalar type of an array, or None
     item: Kind | None  # None if all that were seen were empty
 
     @property
@@ -192,20 +194,16 @@ class Cell:
                 root.admit(other.kind)
 
 
-class Alike:
-    """An object of the compiler's own, which as a constant goes by equality."""
-
-
 class Static:
     """An object of the compiler's own, whose attributes are constants."""
 
 
-class Once:
-    """A lazy iterator. It is code waiting to be emitted, so it cannot be chosen at run time."""
+class Deferred:
+    """An iterator or an inner function: code yet to be emitted, so not to be chosen at run time."""
 
 
 @dataclass(frozen=True)
-class Unusable(Alike):
+class Unusable(Static):
     """It may be passed around, but to look at it stops the compiler."""
 
     reason: str
@@ -234,7 +232,7 @@ def general_kind(value: Any) -> Kind | None:
 BOOL, INT, FLOAT, TEXT = Num(bool), Num(int), Num(float), Text()
 NONE, TRUE, FALSE = const(None), const(True), const(False)
 UNBOUND = const(Unusable("it reads a variable that has no value"))
-_LOST = Const(Unusable("it keeps an iterator across a branch or a loop; make it a list"))
+_LOST = Const(Unusable("it picks an iterator or an inner function at run time"))
 
 
 def generalized(kind: Kind) -> Kind:
@@ -264,7 +262,7 @@ def join_all(kinds: Iterable[Kind]) -> Kind:
 
 
 def _is_fleeting(kind: Kind) -> bool:
-    return isinstance(kind, Const) and (isinstance(kind.value, Once) or kind == _LOST)
+    return isinstance(kind, Const) and (isinstance(kind.value, Deferred) or kind == _LOST)
 
 
 def _join_family(first: Kind, second: Kind) -> Kind:
@@ -300,7 +298,7 @@ def fields_of(value: Value) -> list[Value]:
     return pieces(value.kind.fields, value.parts)
 
 
-def field_names(cls: type) -> tuple[str, ...]:
+def field_names(cls: Any) -> tuple[str, ...]:
     if issubclass(cls, tuple):
         return tuple(getattr(cls, "_fields", ()))
     return tuple(field.name for field in dataclasses.fields(cls))

@@ -95,7 +95,7 @@ class Lowering(Flow):
             return kinds.record(Bound, map(self.constant, (value.__func__, value.__self__)))
         if host.is_container(value):
             return self.input(("object", id(value)), lambda: value)
-        if not isinstance(value, kinds.Static | kinds.Alike | Kind) and host.is_record(value):
+        if not isinstance(value, kinds.Static | Kind) and host.is_record(value):
             return kinds.record(type(value), map(self.constant, host.parts_of(value)))
         return const(value)
 
@@ -135,8 +135,8 @@ class Lowering(Flow):
     def site(self) -> Site:
         """Of the action that is being lowered: the line that holds the method's name."""
         file, node = self.place()
-        callee = getattr(node, "func", node)
-        return Site(file, callee.end_lineno if hasattr(callee, "attr") else callee.lineno)  # type: ignore[attr-defined]
+        callee: Any = getattr(node, "func", node)
+        return Site(file, callee.end_lineno if hasattr(callee, "attr") else callee.lineno)
 
 
 def holds_containers(kind: Kind) -> bool:

@@ -19,6 +19,8 @@ from graft.instrument.compiler.kinds import BOOL, FLOAT, INT, Const, Num, Value,
 from graft.instrument.compiler.lowering import Lowering
 
 EXACT = 1 << 53  # a double holds every integer up to this
+# For a function of the C library, so that LLVM puts no formula of its own in its place.
+OPAQUE = "nobuiltin nounwind willreturn memory(none)"
 _INFINITY = real_literal(float("inf"))
 _SINGLE = Num(np.float32)
 _CHECKED = {"add": "sadd", "sub": "ssub", "mul": "smul"}
@@ -206,11 +208,16 @@ def _on_reals(cx: Lowering, name: str, a: Value, b: Value, kind: Num) -> Value:
         cx.require(cx.emit(f"fcmp une double {y}, 0.0"))
     if name in _ON_REALS:
         result = cx.emit(f"{_ON_REALS[name]} double {x}, {y}")
-    elif kind == _SINGLE:
-        cx.refuse("it uses //, % or ** on a float32")
+    elif kind == _SINGLE and name == "pow":
+        singles = (f"float {cx.emit(f'fptrunc double {each} to float')}" for each in (x, y))
+        result = cx.emit(
+            f"fpext float {cx.call('float', 'powf', *singles, traits=OPAQUE)} to double"
+        )
     else:
-        reals = Value(FLOAT, (x,)), Value(FLOAT, (y,))
-        result = cx.word(calls.library(cx, f"maths.real_{name}", *reals))
+        given = [Value(FLOAT, (x,)), Value(FLOAT, (y,)), const(kind.type)]
+        result = cx.word(
+            calls.library(cx, f"maths.real_{name}", *given[: 2 + (name == "floordiv")])
+        )
     if kind.numpy:  # which warns of a NaN, or of an infinity that comes from finite numbers
         cx.require(cx.emit(f"fcmp ord double {result}, 0.0"))
         finite = cx.emit(f"and i1 {is_finite(cx, x)}, {is_finite(cx, y)}")

@@ -6,12 +6,14 @@ import dataclasses
 import enum
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from types import FunctionType, NoneType, UnionType
 from typing import Any
 
 from graft.instrument.compiler import attributes, calls, kinds, numbers
 from graft.instrument.compiler.flow import Body, Label
+from graft.instrument.compiler.ir import Unreachable
 from graft.instrument.compiler.kinds import FALSE, NONE, TRUE, Const, Member, Record, Value, const
 from graft.instrument.compiler.lowering import Lowering
 from graft.instrument.compiler.numbers import boolean, is_number
@@ -63,7 +65,7 @@ def unary(cx: Lowering, name: str, value: Value) -> Value:
             return numbers.unary(cx, name, one)
         if not hasattr(kinds.python_type(one.kind), f"__{name}__"):
             cx.hand_back()
-        cx.refuse(f"it applies {name} to {named(one)}")
+        return cx.refuse(f"it applies {name} to {named(one)}")
 
     return cx.split(value, emit)
 
@@ -110,7 +112,7 @@ def _built_in(cx: Lowering, name: str, a: Value, b: Value) -> Value:
         return kinds.record(tuple, kinds.fields_of(a) * kinds.known(b))
     if NONE in (a, b) or (name not in ("mul", "mod") and _is_mismatch(a, b)):
         cx.hand_back()
-    cx.refuse(f"it applies {name} to {named(a)} and {named(b)}")
+    return cx.refuse(f"it applies {name} to {named(a)} and {named(b)}")
 
 
 def _is_object(*values: Value) -> bool:
@@ -225,7 +227,7 @@ def identical(cx: Lowering, left: Value, right: Value) -> Value:
             return boolean(truth(cx, _compare(cx, "eq", a, b)))
         if isinstance(a.kind, Const) and a.kind.general is None:
             return const(a == b)
-        cx.refuse(f"it asks whether {named(a)} `is` another; use ==")
+        return cx.refuse(f"it asks whether {named(a)} `is` another; use ==")
 
     if isinstance(left.kind, kinds.Union) and right == NONE and NONE.kind in left.kind.among:
         return boolean(cx.emit(f"icmp eq i64 {left.parts[0]}, {left.kind.among.index(NONE.kind)}"))
@@ -241,13 +243,15 @@ def contains(cx: Lowering, container: Value, item: Value) -> Value:
         def look(each: Value) -> None:
             cx.choose(same_item(cx, each, item), lambda: cx.leave(found, TRUE), lambda: None)
 
-        cx.arm(found, lambda: iterate(cx, one, look) or FALSE)
+        with suppress(Unreachable):
+            iterate(cx, one, look)
+            cx.jump(found, FALSE)
         return cx.land(found)
 
     return cx.split(container, emit)
 
 
-def iterate(cx: Lowering, iterable: Value, body: Body) -> Value | None:
+def iterate(cx: Lowering, iterable: Value, body: Body) -> None:
     """Emit `body` for each item. A tuple is unrolled; all else ends in a generator, inlined."""
     frame, node = cx.frame, cx.frame.node
 
@@ -274,7 +278,6 @@ def iterate(cx: Lowering, iterable: Value, body: Body) -> Value | None:
             cx.hand_back()
 
     cx.split(iterable, emit)
-    return None
 
 
 def subscript(cx: Lowering, container: Value, index: Value) -> Value:
@@ -289,7 +292,7 @@ def subscript(cx: Lowering, container: Value, index: Value) -> Value:
             if isinstance(kinds.known(one), type):
                 cx.refuse(f"it indexes {kinds.known(one).__name__}")
             cx.hand_back()
-        cx.refuse(f"it indexes {named(one)}")
+        return cx.refuse(f"it indexes {named(one)}")
 
     return cx.split_both(container, index, emit)
 
@@ -302,7 +305,7 @@ def _tuple_item(cx: Lowering, items: list[Value], index: Value) -> Value:
         return kinds.record(tuple, items[slice(*map(kinds.known, bounds))])
     position = calls.library(cx, "sequences.position", index, const(len(items)))
     if isinstance(position.kind, Const):
-        return items[position.kind.value]
+        return items[int(position.kind.value)]
     if not items:
         cx.hand_back()
     return cx.cases(position.parts[0], [partial(items.__getitem__, at) for at in range(len(items))])

@@ -16,6 +16,14 @@ from graft.instrument.compiler.lowering import Lowering
 _MATCH_THEMSELVES = (bool, dict, float, frozenset, int, list, set, str, tuple)
 
 
+def match_and_bind(cx: Lowering, pattern: ast.pattern, subject: Value, failed: Label) -> None:
+    """A pattern that fails binds nothing, so names wait under an alias until all has matched."""
+    match(cx, pattern, subject, failed)
+    for node in ast.walk(pattern):
+        if isinstance(node, ast.MatchAs | ast.MatchStar) and node.name:
+            statements.bind(cx, node.name, cx.variables[cx.frame.key][f"?{node.name}"])
+
+
 def match(cx: Lowering, pattern: ast.pattern, subject: Value, failed: Label) -> None:
     with cx.inside(cx.frame, pattern):
         if isinstance(pattern, ast.MatchValue):
@@ -27,7 +35,7 @@ def match(cx: Lowering, pattern: ast.pattern, subject: Value, failed: Label) -> 
             if inner := getattr(pattern, "pattern", None):
                 match(cx, inner, subject, failed)
             if pattern.name:
-                statements.bind(cx, pattern.name, subject)
+                cx.assign(cx.frame, f"?{pattern.name}", subject)
         elif isinstance(pattern, ast.MatchOr):
             _any_of(cx, pattern.patterns, subject, failed)
         elif isinstance(pattern, ast.MatchSequence):

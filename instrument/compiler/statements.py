@@ -164,7 +164,10 @@ def _while(cx: Lowering, node: ast.While) -> None:
         _round(cx, node.body, done)
 
     cx.loop(body)
-    cx.arm(done, lambda: cx.land(exhausted) and run(cx, node.orelse))
+    with suppress(Unreachable):
+        cx.land(exhausted)
+        run(cx, node.orelse)
+        cx.jump(done)
     cx.land(done)
 
 
@@ -177,7 +180,10 @@ def _for(cx: Lowering, node: ast.For) -> None:
         assign(cx, node.target, item)
         _round(cx, node.body, done)
 
-    cx.arm(done, lambda: operators.iterate(cx, iterable, body) or run(cx, node.orelse))
+    with suppress(Unreachable):
+        operators.iterate(cx, iterable, body)
+        run(cx, node.orelse)
+        cx.jump(done)
     cx.land(done)
     cx.keep_frames(frames)
 
@@ -207,7 +213,7 @@ def _match(cx: Lowering, node: ast.Match) -> None:
         for case in node.cases:
             failed: Label = []
             with suppress(Unreachable):
-                patterns.match(cx, case.pattern, subject, failed)
+                patterns.match_and_bind(cx, case.pattern, subject, failed)
                 if case.guard:
                     yes, no = expressions.test(cx, case.guard)
                     failed += no

@@ -47,7 +47,7 @@ def _coerced(cx: Lowering, shape: Shape, value: Value) -> Value:
             return _coerced_record(cx, shape, value)
     elif cls is (shape.type if isinstance(shape, shapes.Choice) else type(None)):
         return value
-    cx.hand_back()
+    return cx.hand_back()
 
 
 def _coerced_record(cx: Lowering, shape: shapes.Record, value: Value) -> Value:

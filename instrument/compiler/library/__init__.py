@@ -5,6 +5,14 @@ kinds that each use has. A `@primitive` emits its own instructions. In a module 
 `WRAPPING`, integers wrap at 64 bits and are not checked.
 """
 
-from graft.instrument.compiler.library import arrays, builtins, dicts, maths, sequences, sets
+from graft.instrument.compiler.library import (
+    arrays,
+    builtins,
+    dicts,
+    iteration,
+    maths,
+    sequences,
+    sets,
+)
 
-__all__ = ["arrays", "builtins", "dicts", "maths", "sequences", "sets"]
+__all__ = ["arrays", "builtins", "dicts", "iteration", "maths", "sequences", "sets"]

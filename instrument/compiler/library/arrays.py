@@ -169,7 +169,8 @@ class Array:
 
     def _pairwise_sum(self) -> Any:
         """numpy halves a range until it has at most 128 items. The halves wait on a stack."""
-        pending, sums = [(0, len(self))], []
+        pending = [(0, len(self))]
+        sums: list[Any] = []
         while pending:
             start, count = pending.pop()
             if count < 0:
@@ -236,17 +237,17 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Array:
 
 
 @models(np.zeros, np.empty)
-def _zeros(shape: Any, dtype: Any = None) -> Array:
+def _zeros(shape: Any, dtype: Any = None) -> Any:
     return _full(shape, 0.0, dtype)
 
 
 @models(np.ones)
-def _ones(shape: Any, dtype: Any = None) -> Array:
+def _ones(shape: Any, dtype: Any = None) -> Any:
     return _full(shape, 1.0, dtype)
 
 
 @models(np.zeros_like)
-def _zeros_like(array: Any, /) -> Array:
+def _zeros_like(array: Any, /) -> Any:
     return _full(len(array), 0, _as_array(array)._type)
 
 

@@ -221,7 +221,7 @@ def _dict(given: Any = (), /) -> Dict:
 
 
 @models(dict.fromkeys)
-def _fromkeys(keys: Any, value: Any = None, /) -> Dict:
+def _fromkeys(keys: Any, value: Any = None, /) -> Any:
     return _dict((key, value) for key in keys)
 
 

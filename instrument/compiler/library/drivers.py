@@ -16,6 +16,7 @@ from graft.instrument.compiler.library.primitives import (
     peek32,
     poke,
     poke8,
+    require,
     row_size,
     settle_streams,
     setup,
@@ -89,3 +90,30 @@ def _combine() -> None:
     layout = setup().layouts.message
     combined = setup().function(load(layout, lane.kept), load(layout, lane.following))
     store(layout, lane.kept, coerce(layout, combined))
+
+
+def sift_edges() -> None:
+    _for_each_call(lambda: require(_edge_holds()), lambda: None)
+
+
+def _value_at(slot: int) -> Any:
+    return load(setup().layouts.value, lane.values + slot * row_size(setup().layouts.value))
+
+
+def _edge_holds() -> Any:
+    source, edge = peek32(lane.sources, lane.call), peek(lane.edges, lane.call)
+    ends = _value_at(source), _value_at(peek32(lane.edge_targets, edge))
+    value = load(setup().layouts.edge, lane.edge_values + edge * lane.edge_stride)
+    return setup().function(*ends, value, lane.superstep)
+
+
+def sift_deliveries() -> None:
+    _for_each_call(lambda: require(_delivery_holds()), lambda: None)
+
+
+def _delivery_holds() -> Any:
+    layout = setup().layouts.message
+    message = load(layout, lane.messages + peek(lane.entries, lane.call) * row_size(layout))
+    source, target = peek32(lane.sources, lane.call), peek32(lane.receivers, lane.call)
+    ends = ids.id_at(source), ids.id_at(target)
+    return setup().function(message, *ends, _value_at(target), lane.superstep)

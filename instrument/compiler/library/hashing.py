@@ -1,4 +1,4 @@
-"""Hashes. Those of integers and of tuples of them are CPython's, which decide the order of a set."""
+"""Hashes. For integers and tuples of them they are CPython's, which decide a set's order."""
 
 from __future__ import annotations
 

@@ -38,8 +38,7 @@ def real(cx: Lowering, number: Value) -> Value:
 
 @primitive
 def _c(cx: Lowering, name: Value, *arguments: Value) -> Value:
-    # `nobuiltin` keeps LLVM from putting its own formula or constant in the library's place.
-    traits = "" if known(name).startswith("llvm.") else "nobuiltin nounwind willreturn memory(none)"
+    traits = "" if known(name).startswith("llvm.") else numbers.OPAQUE
     given = (f"double {cx.word(each)}" for each in arguments)
     return Value(FLOAT, (cx.call("double", known(name), *given, traits=traits),))
 
@@ -269,11 +268,11 @@ def real_mod(x: float, y: float) -> float:
     return rest + y if (y < 0) != (rest < 0) else rest
 
 
-def real_floordiv(x: float, y: float) -> float:
+def real_floordiv(x: float, y: float, precision: Any) -> float:
     rest = math.fmod(x, y)
-    quotient = (x - rest) / y
+    quotient = float(precision(float(precision(x - rest)) / y))
     if rest and (y < 0) != (rest < 0):
-        quotient -= 1.0
+        quotient = float(precision(quotient - 1.0))
     if not quotient:
         return math.copysign(0.0, x / y)
     floor: float = _c("llvm.floor.f64", quotient)

@@ -1,4 +1,4 @@
-"""The arena, which is emptied after each call, and the growing stores that containers are made of."""
+"""The arena, which is emptied after each call, and the stores that containers are made of."""
 
 from __future__ import annotations
 

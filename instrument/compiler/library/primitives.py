@@ -249,8 +249,8 @@ def read_item(cx: Lowering, rows: Value, address: Value) -> Value:
 
 @primitive
 def write_item(cx: Lowering, rows: Value, address: Value, item: Value) -> None:
-    if any(isinstance(known(Value(leaf)), kinds.Once) for leaf in kinds.leaves(item.kind)):
-        cx.refuse("it puts an iterator in a container; make it a list")
+    if any(isinstance(known(Value(leaf)), kinds.Deferred) for leaf in kinds.leaves(item.kind)):
+        cx.refuse("it puts an iterator or an inner function in a container")
     store_words(cx, cx.widen(item, cell_of(rows).admit(item.kind)), as_word(cx, address))
 
 

@@ -4,6 +4,7 @@ import importlib
 import linecache
 import textwrap
 
+import numpy as np
 import pytest
 from both_engines import agree, handed_back, module_of, small_graph
 
@@ -12,7 +13,10 @@ from graft.examples import bfs, colouring, label_propagation, matching, pagerank
 from graft.instrument.compiler import native
 from graft.instrument.compiler.errors import NotCompilable
 from graft.instrument.compiler.executor import CompiledExecutor
+from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.starting import blank_state
 from graft.runtime.graphs import generators
+from graft.runtime.watch import Check, WatchPlan
 
 
 def program(body, types="int, float, int", members=""):
@@ -152,11 +156,38 @@ def test_checks_are_inlined_and_a_checker_that_raises_is_at_fault():
 def test_edge_and_delivery_checks():
     config = graft.DebugConfig(
         edge_constraint="source_value.colour < 0 or source_value != target_value",
-        delivery_constraint="message.ticket // (target - 2) < 2 + target_value.ticket or source < 9",
+        delivery_constraint="message.ticket // (target - 2) < 2 + target_value.ticket",
     )
     result = agree(colouring.BuggyColouring, small_graph(undirected=True), config)
     assert {violation.kind for violation in result.violations} == {"edge", "delivery"}
     assert result.trace.checker_faults
+
+
+def test_barrier_checks_leave_python_only_the_suspects():
+    graph = small_graph()
+    definition = Definition(program("pass", "int, float, int")())
+    state = blank_state(definition, graph)
+    state.values[:] = graph.ids
+    checks = module_of("""
+        def on_edge(source_value, target_value, edge_value, superstep):
+            return source_value < target_value or 1 / (edge_value - 2) > 0
+        def on_delivery(message, source, target, target_value, superstep):
+            return message + source != target_value
+    """)
+    plan = WatchPlan(
+        checks=(
+            Check("edge", "", checks.on_edge, frozenset()),
+            Check("delivery", "", checks.on_delivery, frozenset()),
+        )
+    )
+    executor = CompiledExecutor(definition, plan, state, 1)
+    sources, rows = graph.sources(), np.arange(graph.num_edges)
+    found = executor.suspects(0, state, sources=sources, edges=rows).tolist()
+    assert found == [at for at, (s, t, w) in enumerate(graph.edges()) if s >= t and w <= 2] != []
+    sent = {"messages": np.array([3, 6]), "entries": rows % 2, "receivers": graph.targets}
+    found = executor.suspects(1, state, sources=sources, **sent).tolist()
+    expected = [at for at, (s, t, _) in enumerate(graph.edges()) if t - s == 3 + at % 2 * 3]
+    assert found == expected != []
 
 
 def test_an_aggregator_may_change_its_type():

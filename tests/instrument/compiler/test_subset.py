@@ -1,3 +1,4 @@
+# ruff: noqa: E501
 """Each construct gives Python's result, and is handed back only where Python raises."""
 
 import pytest
@@ -95,6 +96,7 @@ NUMBERS = [
     "a.bit_length(), a.bit_count(), x.is_integer(), isinstance(a, int | str), type(x) is float",
     "np.int16(a) + np.int16(b), np.int8(a) * 2, np.int32(a) + np.int8(b), np.int16(a) / 4",
     "np.float32(x) * y, np.float32(x) + np.float64(y), np.int16(a) * x, np.float32(x) / 3",
+    "np.float32(x) // np.float32(0.07), np.float32(y) % 0.3, np.float32(y) ** 3, np.float64(x) // y",
     "np.int16(a) < b, np.float32(y) == y, np.uint8(abs(a)) + np.int8(b), -np.int16(a) // 2",
     "(np.int8(a) > 0) + (np.int8(b) > 0), ~(np.int8(a) > 0), np.int64(a).item(), np.sqrt(abs(x))",
 ]
@@ -131,6 +133,13 @@ RECORDS = [
             return one
         case [first, *_], colour:
             return first, colour
+    """,
+    """
+    n = None
+    match a, b:
+        case n, 3:
+            return -n
+    return n, b in {3, -2}, x not in [0, 9], [k for k in WANTED][b % 3], (lambda k=a: k)()
     """,
     """
     total, best = 0, None
