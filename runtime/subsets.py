@@ -17,8 +17,12 @@ class Subset:
 
     def __init__(self, bounds: Sequence[int] | Array = ()) -> None:
         """`bounds` ascend, and are the start and the stop of each range in turn."""
-        points, times = np.unique(np.asarray(bounds, np.int64), return_counts=True)
-        self.bounds: Array = points[times % 2 == 1]  # ranges that touch are one
+        points = np.asarray(bounds, np.int64)
+        if len(points) and not (points[1:] != points[:-1]).all():
+            # Of equal bounds an odd number leaves one: ranges that touch are one range.
+            lasts = np.flatnonzero(np.append(points[1:] != points[:-1], True))
+            points = points[lasts[np.diff(lasts, prepend=-1) & 1 == 1]]
+        self.bounds: Array = points
         self._size = int((self.bounds[1::2] - self.bounds[::2]).sum())
 
     @classmethod
@@ -27,7 +31,8 @@ class Subset:
 
     @classmethod
     def of(cls, members: Sequence[int] | Array) -> Subset:
-        starts = np.unique(np.asarray(members, np.int64))
+        starts = np.sort(np.asarray(members, np.int64))
+        starts = starts[np.diff(starts, prepend=starts[:1] - 1) > 0]
         return cls(np.column_stack((starts, starts + 1)).ravel())
 
     @classmethod
@@ -62,9 +67,12 @@ class Subset:
         return self._combined(other, np.greater)
 
     def _combined(self, other: Subset, keeps: Callable[[Array, Array], Array]) -> Subset:
-        points = np.union1d(self.bounds, other.bounds)
-        kept = keeps(self.holds(points), other.holds(points))
-        return Subset(points[np.diff(kept, prepend=False)])
+        both = np.concatenate((self.bounds, other.bounds))
+        order = np.argsort(both, kind="stable")  # which merges two sorted runs in one pass
+        is_ours = order < len(self.bounds)
+        kept = keeps(np.logical_xor.accumulate(is_ours), np.logical_xor.accumulate(~is_ours))
+        kept[1:] ^= kept[:-1].copy()
+        return Subset(both[order[kept]])
 
     def holds(self, numbers: Array) -> Array:
         """For each number, whether it is a member."""
@@ -80,7 +88,7 @@ class Subset:
         """The members from `start` up to `stop`, counted from `start`."""
         first, last = np.searchsorted(self.bounds, (start, stop), "right")
         near = self.bounds[first - first % 2 : last + last % 2]
-        return Subset(np.clip(near, start, stop) - start)
+        return Subset(np.minimum(np.maximum(near, start), stop) - start)
 
     def shifted(self, by: int) -> Subset:
         return Subset(self.bounds + by)
@@ -99,8 +107,10 @@ class Subset:
     def chunks(self, count: int) -> list[Subset]:
         """At most `count` consecutive parts of nearly equal size."""
         count = min(count, len(self))
-        cuts = [len(self) * part // count for part in range(count + 1)] if count else []
-        return [self.pick(Subset(ranks)) for ranks in itertools.pairwise(cuts)]
+        if not count:
+            return []
+        cuts = [*self._at(np.arange(count) * len(self) // count).tolist(), int(self.bounds[-1])]
+        return [self.window(start, stop).shifted(start) for start, stop in itertools.pairwise(cuts)]
 
     def _first_ranks(self) -> Array:
         lengths = self.bounds[1::2] - self.bounds[::2]
