@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import math
 from collections.abc import Mapping, Sequence
@@ -17,12 +16,19 @@ from graft.runtime.failures import Failure
 from graft.runtime.program import Edge
 from graft.runtime.watch import CheckKind, Reason
 
+_PLAIN = frozenset({int, bool, type(None)})
+_NUMPY = (np.integer, np.bool_, np.float16, np.float32, np.float64)
+
 
 class _Record:
     def to_json(self) -> dict[str, Any]:
         """The attributes as strict JSON data. What JSON has no word for is tagged."""
-        fields = dataclasses.fields(self)  # type: ignore[arg-type]
-        return {each.name: plain_json(getattr(self, each.name)) for each in fields}
+        return self._json_with()
+
+    def _json_with(self, **given: Any) -> dict[str, Any]:
+        """`given` has the JSON of the attributes that need their own."""
+        fields = vars(self).items()
+        return {name: None if name in given else plain_json(held) for name, held in fields} | given
 
 
 @dataclass(frozen=True)
@@ -93,11 +99,11 @@ class Violation(_Record):
 
     def to_json(self) -> dict[str, Any]:
         offender = "message" if self.kind in ("message", "delivery") else "value"
-        return super().to_json() | {
-            "arguments": _by_name(self.arguments),
-            "target": plain_json(self.target),
-            offender: plain_json(getattr(self, offender)),
-        }
+        return self._json_with(
+            arguments=_by_name(self.arguments),
+            target=plain_json(self.target),
+            **{offender: plain_json(getattr(self, offender))},
+        )
 
 
 @dataclass(frozen=True)
@@ -128,12 +134,12 @@ class Capture(_Record):
     checker_faults: list[Violation] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
-        return super().to_json() | {
-            "edges": [
-                {"target": plain_json(end), "value": plain_json(value)} for end, value in self.edges
+        return self._json_with(
+            edges=[
+                {"target": plain_json(to), "value": plain_json(held)} for to, held in self.edges
             ],
-            "aggregators": {use: _by_name(each) for use, each in self.aggregators.items()},
-        }
+            aggregators={use: _by_name(each) for use, each in self.aggregators.items()},
+        )
 
 
 @dataclass(frozen=True)
@@ -153,7 +159,7 @@ class MasterCapture(_Record):
 
     def to_json(self) -> dict[str, Any]:
         aggregators = {use: _by_name(each) for use, each in self.aggregators.items()}
-        return super().to_json() | {"aggregators": aggregators}
+        return self._json_with(aggregators=aggregators)
 
 
 @dataclass(frozen=True)
@@ -197,10 +203,12 @@ def _by_name(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def plain_json(value: Any) -> Any:
     kind = type(value)
-    if isinstance(value, np.integer | np.bool_ | np.float16 | np.float32 | np.float64):
-        return plain_json(value.item())
-    if kind in (int, bool, type(None)) or (kind is float and math.isfinite(value)):
+    if kind in _PLAIN or (kind is float and math.isfinite(value)):
         return value
+    if kind is str and value.isascii():
+        return value
+    if isinstance(value, _NUMPY):
+        return plain_json(value.item())
     if isinstance(value, _Record):
         return value.to_json()
     if kind is list:

@@ -16,6 +16,7 @@ from graft.runtime.errors import GraftError
 from graft.viewer.placing import Places
 
 _RUNS_KEPT = 3
+_ROWS_PREPARED = 5_000_000  # A larger trace is loaded only where the user looks.
 
 
 class Run:
@@ -31,7 +32,8 @@ class Run:
         """Load the rest of a finished run in the background, while the user looks at the page."""
         if self.trace and not self._prepared and self.store.status != "running":
             self._prepared = True
-            threading.Thread(target=_prepare, args=(self.trace,), daemon=True).start()
+            if self.store.starts("captures")[-1] <= _ROWS_PREPARED:
+                threading.Thread(target=_prepare, args=(self.trace,)).start()
 
 
 def _prepare(trace: Trace) -> None:

@@ -12,8 +12,9 @@ A *form* is a shape written as JSON data in the manifest, so that reading needs 
 
 from __future__ import annotations
 
+import enum
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ from graft.runtime.arrays import Array
 from graft.runtime.shapes import Choice, FrozenRecord, Maybe, Number, Record, Shape
 
 Form = dict[str, Any]
+
+_PLAIN = 2**63  # A number below this needs no tag.
 
 
 def form_of(shape: Shape) -> Form:
@@ -106,13 +109,47 @@ def _tagged(form: Form, item: Any) -> Tagged:
         return None
     match form["kind"]:
         case "number":
-            number = encode(float(item) if form["dtype"] == "float16" else item)
+            number = float(item) if form["dtype"] == "float16" else item
+            number = number if -_PLAIN < number < _PLAIN else encode(number)
             return {"$numpy": [form["dtype"], number]} if form["numpy"] else number
         case "enum":
             return form["members"][item]
         case "optional":
             return _tagged(form["inner"], item)
     fields = {name: _tagged(field, item[name]) for name, field in form["fields"].items()}
+    return _record(form, fields)
+
+
+def _record(form: Form, fields: dict[str, Tagged]) -> Tagged:
     if form["tag"] == "tuple":
         return {"$tuple": list(fields.values())}
     return {f"${form['tag']}": {"class": form["class"], "fields": fields}}
+
+
+class Tagger:
+    """Gives what `encode` gives, sooner for what a master or a violation usually holds."""
+
+    def __init__(self, shapes: Iterable[Shape]) -> None:
+        self._members: dict[tuple[type, Any], Tagged] = {}
+        self._records = {
+            shape.type: (shape, form_of(shape))
+            for shape in shapes
+            if isinstance(shape, Record) and shape.leaves and shape.type is not tuple
+        }
+
+    def by_name(self, values: Mapping[str, Any]) -> dict[str, Tagged]:
+        return {name: self.tag(value) for name, value in values.items()}
+
+    def tag(self, value: Any) -> Tagged:
+        kind = type(value)
+        if kind is bool or value is None or (kind in (int, float) and -_PLAIN < value < _PLAIN):
+            return value
+        if kind in self._records:
+            shape, form = self._records[kind]
+            parts = map(self.tag, shape.parts(value))
+            return _record(form, dict(zip(shape.fields, parts, strict=True)))
+        if isinstance(value, enum.Enum):
+            if (kind, value) not in self._members:
+                self._members[kind, value] = encode(value)
+            return self._members[kind, value]
+        return {} if kind is dict and not value else encode(value)

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import enum
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from graft.plugins.encoding import Tagged, encode
+from graft.plugins.encoding import encode
 from graft.plugins.trace.columns import call_columns
 from graft.plugins.trace.journal import Batch
 from graft.plugins.trace.manifest import Status
 from graft.plugins.trace.reader import Trace
 from graft.plugins.trace.schema import COUNTS, TABLES
 from graft.plugins.trace.store import StoreWriter
-from graft.plugins.trace.values import form_of
+from graft.plugins.trace.values import Tagger, form_of
 from graft.runtime.arrays import Array
 from graft.runtime.events import Calls, Events, MasterCall, Notes, Site
 from graft.runtime.failures import Failure
@@ -28,7 +26,6 @@ Rows = dict[str, list[tuple[Any, ...]]]
 
 _NO_FAILURES = (0,) * len(COUNTS)
 _BYTES_AN_OBJECT = 32
-_PLAIN = 2**63  # A number below this needs no tag.
 
 
 class TraceWriter:
@@ -60,6 +57,7 @@ class TraceWriter:
         )
         self.path = self._store.path
         self._layouts = layouts
+        self._tagger = Tagger(layout.shape for layout in layouts)
         self._checks = checks
         self._rows: int = mark["rows"] if mark else 0
         self._site_numbers = {
@@ -71,7 +69,7 @@ class TraceWriter:
     def __call__(self, events: Events) -> None:
         calls, superstep, counts = events.calls, events.superstep, events.counts
         count = len(calls.vertices) if calls else 0
-        aggregators = _by_name(events.aggregators)
+        aggregators = self._tagger.by_name(events.aggregators)
         summary = (
             superstep,
             int(events.total_vertices),
@@ -86,7 +84,7 @@ class TraceWriter:
         )
         rows: Rows = {"supersteps": [summary]}
         if events.master:
-            _add_master(rows, events.master, superstep)
+            _add_master(rows, events.master, superstep, self._tagger)
         if not calls:
             self._store.add(Batch(rows))
             return
@@ -128,7 +126,7 @@ class TraceWriter:
             rows.setdefault("exceptions", []).append((*owner, *_raised(notes.failure)))
         for breach in notes.breaches:
             check = self._checks[breach.check]
-            what = check.kind, check.name, int(breach.check), _by_name(breach.arguments)
+            what = check.kind, check.name, int(breach.check), self._tagger.by_name(breach.arguments)
             row = (*owner, *what, *(breach.site or (None, None)))
             if breach.fault:
                 rows.setdefault("checker_faults", []).append((*row, _raised(breach.fault)))
@@ -142,31 +140,14 @@ class TraceWriter:
             rows.setdefault("notes", []).append((*owner, notes.printed, mutations, _answers(notes)))
 
 
-def _add_master(rows: Rows, call: MasterCall, superstep: int) -> None:
+def _add_master(rows: Rows, call: MasterCall, superstep: int, tagger: Tagger) -> None:
     notes = call.notes
-    aggregators = _by_name(call.aggregators_before), _by_name(call.written)
-    states = _encode(call.state_before), _encode(call.state_after)
+    aggregators = tagger.by_name(call.aggregators_before), tagger.by_name(call.written)
+    states = tagger.tag(call.state_before), tagger.tag(call.state_after)
     rest = bool(call.halted), notes.printed, _answers(notes)
     rows["masters"] = [(superstep, *aggregators, *states, *rest)]
     if notes.failure:
         rows["exceptions"] = [(-1, superstep, None, *_raised(notes.failure))]
-
-
-def _by_name(values: Mapping[str, Any]) -> dict[str, Tagged]:
-    return {name: _encode(value) for name, value in values.items()}
-
-
-def _encode(value: Any) -> Tagged:
-    """`encode`, with short cuts for what a master handles in every superstep."""
-    kind = type(value)
-    if kind is bool or (kind in (int, float) and -_PLAIN < value < _PLAIN):
-        return value
-    if isinstance(value, enum.Enum):
-        return _member(value)
-    return {} if kind is dict and not value else encode(value)
-
-
-_member = functools.lru_cache(maxsize=256, typed=True)(encode)
 
 
 def _answers(notes: Notes) -> list[Any]:
