@@ -113,6 +113,8 @@ def _order_may_vary(call: Capture) -> bool:
 def _caveats(run: RecordedRun, module: TestModule, differs: bool) -> list[str]:
     changed = changed_files(run.trace)
     caveats = [f"{phrases.place(file, None)} changed after the run." for file in changed]
+    if any(run.sources.get(file) == run.trace.sources[file] for file in changed):
+        caveats.append("The change is not in effect: build, or import, the program again.")
     if differs and not changed:
         caveats.append(
             "The call depends on something outside its context, such as a global or a file."

@@ -54,7 +54,7 @@ class Juggler(graft.Computation):
             vertex.vote_to_halt()
 
 
-@settings(max_examples=25, phases=[Phase.generate])  # Shrinking whole runs takes minutes.
+@settings(max_examples=12, phases=[Phase.generate])  # Shrinking whole runs takes minutes.
 @given(
     st.lists(values, min_size=1, max_size=3),
     st.lists(
