@@ -76,7 +76,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 def _save(seat: Seat, folder: str, superstep: int) -> str | None:
     shard = seat.contents
-    saved = shard.state, shard.recorder and shard.recorder.memory(), shard.executor.handed_back
+    saved = shard.state, shard.recorder and shard.recorder.progress(), shard.executor.handed_back
     try:
         place = Place(folder)
         if place.read(_MARK) is None:
@@ -89,7 +89,7 @@ def _save(seat: Seat, folder: str, superstep: int) -> str | None:
 
 
 def saved_by(rank: int, folder: str, superstep: int) -> Any:
-    """The state, the recorder's memory, and the count of calls handed back."""
+    """The state, the recorder's progress, and the count of calls handed back."""
     try:
         with Place(folder).open(f"{superstep}/{rank}") as stream:
             return pickle.load(stream)

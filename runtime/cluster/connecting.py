@@ -7,14 +7,14 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 from unittest import mock
 
 import dask
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, wait
 
 from graft.runtime.errors import GraftError
 from graft.runtime.parcels import main_hidden
@@ -56,6 +56,13 @@ class Cluster:
                 )
             time.sleep(0.1)
         return dict(sorted(threads.items())[: self.most_workers])
+
+    def finished(self, futures: Iterable[Any], seconds: float, *, all_of: bool = False) -> list[Any]:
+        """Those that are done once one is, or all are, or the time is up."""
+        futures = list(futures)
+        with self.client.as_current(), suppress(TimeoutError):
+            wait(futures, seconds, "ALL_COMPLETED" if all_of else "FIRST_COMPLETED")
+        return [future for future in futures if future.done()]
 
     def require_graft(self) -> None:
         ours = importlib.metadata.version(_DISTRIBUTION)

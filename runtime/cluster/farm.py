@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 import cloudpickle
-from distributed import KilledWorker, wait
+from distributed import KilledWorker
 
 from graft.runtime.cluster.connecting import Cluster
 from graft.runtime.errors import GraftError, WorkerDied
@@ -73,7 +73,7 @@ class Farm:
             if self._busy:
                 numbers = {number for number, _ in self._busy.values()}
                 self._client.run(_drop, self._name, numbers, on_error="ignore")
-                wait(list(self._busy), _LEAVING_SECONDS)
+                self._cluster.finished(self._busy, _LEAVING_SECONDS, all_of=True)
         self._busy.clear()
         with suppress(OSError):
             self._client.run(_leave, self._name, on_error="ignore")
@@ -84,17 +84,16 @@ class Farm:
             _serve,
             *(self._name, self._make, self._count, cloudpickle.dumps(request)),
             key=f"graft-{self._name}-{self._count}",
+            priority=-self._count,  # A later task that hangs must not hold up an earlier one.
             workers=workers if self._cluster.most_workers else None,
             allow_other_workers=bool(self._cluster.most_workers),
         )
         self._busy[future] = self._count, request
 
     def _finished(self) -> list[Any]:
-        try:
-            return list(wait(list(self._busy), _POLL_SECONDS, "FIRST_COMPLETED").done)
-        except TimeoutError:
+        if not (done := self._cluster.finished(self._busy, _POLL_SECONDS)):
             self._cluster.workers()  # which gives up if none is left
-            return []
+        return done
 
 
 def _answer_of(future: Any) -> Any:

@@ -107,8 +107,15 @@ def read_share(files: GraphFiles, found: Survey, rank: int) -> Share:
         known = set(graph.ids.tolist())
         file = Input(Path(files.values), files.values, files.encoding)
         graph = with_values(graph, file, is_whole=False)
+        if str not in map(type, known) and any(map(_spells_a_number, graph.ids.tolist())):
+            raise file.error("mixes names with the graph's integer ids. Remove the names.")
         has_values = not known.isdisjoint(graph.values or ())
     return Share(share_of(graph, found.ranges, rank), notes, has_values)
+
+
+def _spells_a_number(vertex_id: Any) -> bool:
+    """Only the rank that owns the number could tell whether that vertex is meant."""
+    return isinstance(vertex_id, str) and vertex_id.removeprefix("-").isdigit()
 
 
 class _Sieve(Collector):

@@ -43,22 +43,6 @@ class RankRecorder(Recorder):
         self._neighbors_afar = NO_SLOTS  # own vertices that other ranks have just selected
         self._left = self._room, self._kinds_kept
 
-    def memory(self) -> list[dict[str, Any]]:
-        """What it has gathered so far, for a checkpoint."""
-        return [{name: getattr(part, name) for name in names} for part, names in self._lasting()]
-
-    def recall(self, memory: Sequence[dict[str, Any]]) -> None:
-        for (part, _), attributes in zip(self._lasting(), memory, strict=True):
-            vars(part).update(attributes)
-
-    def _lasting(self) -> list[tuple[object, Sequence[str]]]:
-        """The mirror and the announcements are not among these: all ranks renew them together."""
-        return [
-            (self, ("_room", "_kinds_kept", "_reasons", "_selected", "_edge_changes", "_idle")),
-            (self._transcriber, ("_generation", "_given")),
-            (self._checks, ("_senders",)),
-        ]
-
     def neighbors_by_rank(self, state: State) -> list[Array | None]:
         """The ids that each other rank is to select, if there is news."""
         watching = state.control.superstep in self._plan.supersteps

@@ -5,10 +5,9 @@ from __future__ import annotations
 import pickle
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from distributed import get_worker, wait
+from distributed import get_worker
 
 from graft.runtime.arrays import Array
 from graft.runtime.bsp.edges import EdgeStore
@@ -67,8 +66,7 @@ class Remains:
         }
         for future in (*self._kept["values"], *self._kept["edges"]):
             while not future.done() and set(addresses) <= set(client.nthreads()):
-                with suppress(TimeoutError):
-                    wait(future, timeout=1)
+                transport.crew.cluster.finished([future], 1)
         return True
 
 

@@ -62,8 +62,9 @@ class Shard(Partition):
         super().__init__(definition, state, executor, None, loaded)
         self.definition, self.executor, self.plan = definition, executor, plan
         self.last_calls: Calls | None = None
-        self.recorder = plan and RankRecorder(plan, definition.layouts, state, directory, exchange)
-        self._recorder = self.recorder
+        self._recorder: RankRecorder | None = plan and RankRecorder(
+            plan, definition.layouts, state, directory, exchange
+        )
         self._directory, self._trade = directory, exchange
         self._post = Post(definition, state, directory)
 
@@ -73,21 +74,21 @@ class Shard(Partition):
         return self.state.living()
 
     def start(self) -> Report:
-        state, blank = self.state, self.state.values
+        state = self.state
         report = Report(state.num_vertices, state.edges.count, len(state.task.active))
         failed = None
         try:
             values = self._executor.initial_values(state, self._loaded or {})
-            if len(values) == len(blank):
-                state.values = values
-            else:
-                blank[state.task.active] = values
         except VertexFailed as error:
             failed = error
         self._loaded = None
         failures = self._trade([self._named(failed)] * self._directory.size)
         if any(failures):
             self._conclude(report, [], Mutated(), self._first(failures))
+        elif len(values) == len(state.values):
+            state.values = values
+        else:
+            state.values[state.task.active] = values
         return report
 
     def superstep(self, shared: Globals) -> Report:
@@ -102,14 +103,14 @@ class Shard(Partition):
         for request in super()._exchange(effects, mail, failed)[1]:
             requests[directory.ranges.owner(request.source)].append(request)
         neighbors: Sequence[Array | None] = [None] * directory.size
-        if self.recorder:
-            neighbors = self.recorder.neighbors_by_rank(self.state)
+        if self._recorder:
+            neighbors = self._recorder.neighbors_by_rank(self.state)
         outgoing = zip(self._post.split(mail), requests, neighbors, strict=True)
         parcels: list[_Parcel] = self._trade(
             [_Parcel(*own, self._named(failed)) for own in outgoing]
         )
-        if self.recorder:
-            self.recorder.select([parcel.neighbors for parcel in parcels])
+        if self._recorder:
+            self._recorder.select([parcel.neighbors for parcel in parcels])
         received = [request for parcel in parcels for request in parcel.requests]
         if any(failures := [parcel.failure for parcel in parcels]):
             return no_mail(self._definition), received, self._first(failures)

@@ -182,20 +182,20 @@ def _begin(
     superstep: int | None,
 ) -> tuple[str, list[str]]:
     definition, plan, make_executor, notes = equip(seat)
-    loaded, memory, handed_back = None, None, 0
+    loaded, progress, handed_back = None, None, 0
     if superstep is None:
         loaded = seat.contents.values
         state = blank_share(definition, seat.contents, ranges, seat.rank)
     else:
-        state, memory, handed_back = saved_by(seat.rank, folder, superstep)
+        state, progress, handed_back = saved_by(seat.rank, folder, superstep)
     seat.contents = None
     executor = seat.held.enter_context(closing(make_executor(state)))
     if handed_back:
         executor.handed_back = handed_back
     directory = Directory(ranges, seat.rank, state)
     shard = Shard(definition, state, executor, plan, loaded, directory, seat.exchange)
-    if shard.recorder and memory:
-        shard.recorder.recall(memory)
+    if shard.recorder and progress:
+        shard.recorder.go_on(state, progress)
     seat.contents = shard
     return executor.engine, notes
 
