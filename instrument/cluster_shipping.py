@@ -30,6 +30,7 @@ from graft.instrument.rewrite.live import units_of
 from graft.instrument.rewrite.origin import MAIN_NAMES, is_grafts, is_library, loaded_from
 from graft.instrument.rewrite.sources import Build, Source, as_recorded
 from graft.runtime.errors import GraftError
+from graft.runtime.parcels import reduced_code
 
 _PROCESS = secrets.token_hex(8)
 _for_good = ExitStack()
@@ -126,7 +127,7 @@ class _Noting(cloudpickle.Pickler):  # type: ignore[misc]
         if kind is JobSpec:  # It would have the worker import the job from its file.
             return JobSpec, (value.cls, *value.__reduce__()[1][1:])
         if kind is CodeType:
-            return _code_in_file, (self.dispatch_table[kind](value)[1], value.co_filename)
+            return reduced_code(value)
         if issubclass(kind, type | FunctionType | ModuleType):
             name = str(value.__name__ if issubclass(kind, ModuleType) else value.__module__)
             file = loaded_from(vars(sys.modules[name])) if name in sys.modules else None
@@ -136,11 +137,6 @@ class _Noting(cloudpickle.Pickler):  # type: ignore[misc]
                 self.modules.update([name] if file else [])
                 self.files.update([value.__code__.co_filename] if kind is FunctionType else [])
         return super().reducer_override(value)
-
-
-def _code_in_file(arguments: tuple[Any, ...], file: str) -> CodeType:
-    """Cloudpickle leaves out the file's name, which tracebacks and the compiler go by."""
-    return CodeType(*arguments).replace(co_filename=file)
 
 
 class _Loader(UserLoader):

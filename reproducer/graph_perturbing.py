@@ -62,8 +62,8 @@ class VertexDifference:
             f"With {self.variation}, the result changes for "
             f"{counted(self.num_vertices, 'vertex', 'vertices')}. "
             f"The first is vertex {describe(self.vertex)}, in superstep {self.superstep}:\n"
-            f"  as it is  gets {describe(self.expected_messages)}, holds {describe(self.expected)}\n"
-            f"  changed   gets {describe(self.found_messages)}, holds {describe(self.found)}"
+            f"  as it is  {_call(self.expected_messages, self.expected)}\n"
+            f"  changed   {_call(self.found_messages, self.found)}"
         )
 
 
@@ -232,7 +232,7 @@ class _Runs:
         if variation.order != "shuffled":  # which has a state of its own
             execution.find_cycles(stops=cap is None)
 
-        def at_barrier(*_: object) -> None:
+        def at_barrier(report: object, master: object) -> None:
             after_superstep(state)
             if varied:
                 state.task = self._delivered(variation, state)
@@ -276,6 +276,10 @@ class _Runs:
             return Task(active, offsets, messages[positions])
         mail = Mail(active[lengths > 0], np.unique(offsets), messages[positions], len(positions))
         return Task(active, offsets_of(lengths > 0), combined(self.definition, mail))
+
+
+def _call(messages: Sequence[Any], value: Any) -> str:
+    return f"gets {describe(messages)}, holds {describe(value)}"
 
 
 def _identical(first: Array, second: Array) -> bool:

@@ -186,7 +186,7 @@ class RecordedRun:
             notify=lambda _: None,
         )
         saved = self._checkpoint(since)
-        restore = saved and functools.partial(saved.restore, home=self.home)
+        restore = functools.partial(saved.restore, home=self.home) if saved else None
         execution = Execution(
             wrapped or copy.copy(self.program), self.graph(progress), plan, settings, restore
         )

@@ -15,7 +15,9 @@ _DIGITS_TRUSTED = 0.58  # of those that the type has: 9 of a float's, 4 of a flo
 
 def close(first: Any, second: Any) -> bool:
     if isinstance(first, _NUMBERS) and isinstance(second, _NUMBERS):
-        inexact = [x for x in (first, second) if isinstance(x, float | complex | np.inexact)]
+        inexact: list[Any] = [
+            x for x in (first, second) if isinstance(x, float | complex | np.inexact)
+        ]
         if first == second or not inexact:
             return bool(first == second)
         tolerance = max(float(np.finfo(type(x)).eps) for x in inexact) ** _DIGITS_TRUSTED

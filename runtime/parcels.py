@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import importlib.util
 import io
+import linecache
 import os
 import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -26,12 +27,14 @@ class Parcel:
         stream = io.BytesIO()
         pickler = _Pickler(stream)
         pickler.dump((contents, pickler.in_main))  # By its turn, the second is complete.
-        self._data, self._files = stream.getvalue(), pickler.files
+        self._data, self._files, self._cells = stream.getvalue(), pickler.files, pickler.cells
         self._script = getattr(sys.modules["__main__"], "__file__", None)
 
     def open(self) -> Any:
         for name, file in self._files.items():
             _load_if_lost(name, file)
+        for file, lines in self._cells.items():
+            linecache.cache[file] = sum(map(len, lines)), None, lines, file
         main = vars(sys.modules["__main__"])
         if self._script:
             main.setdefault("__file__", self._script)
@@ -45,15 +48,20 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(stream)
         self.in_main: dict[str, Any] = {}
         self.files: dict[str, str] = {}
+        self.cells: dict[str, list[str]] = {}
 
     def reducer_override(self, value: Any) -> Any:
+        if type(value) is CodeType:
+            if not os.path.exists(file := value.co_filename) and file in linecache.cache:
+                self.cells[file] = linecache.getlines(file)
+            return reduced_code(value)
         if isinstance(value, ModuleType):
             self._note_file(value.__name__)
         elif isinstance(value, type | FunctionType):
             if value.__module__ != "__main__":
                 self._note_file(str(value.__module__))
-            elif vars(sys.modules["__main__"]).get(value.__qualname__) is value:
-                self.in_main[value.__qualname__] = value
+            elif vars(sys.modules["__main__"]).get(name := value.__qualname__) is value:
+                self.in_main[name] = value
         return super().reducer_override(value)
 
     def _note_file(self, module: str) -> None:
@@ -61,6 +69,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         file = getattr(sys.modules.get(top), "__file__", None)
         if file and top not in ("graft", "__main__") and not in_library(file):
             self.files[top] = file
+
+
+def reduced_code(code: CodeType) -> tuple[Any, ...]:
+    """Cloudpickle leaves out the file's name, which tracebacks and the compiler go by."""
+    return _code_in_file, (cloudpickle.Pickler.dispatch_table[CodeType](code)[1], code.co_filename)
+
+
+def _code_in_file(arguments: tuple[Any, ...], file: str) -> CodeType:
+    return CodeType(*arguments).replace(co_filename=file)
 
 
 def _load_if_lost(name: str, file: str) -> None:

@@ -76,11 +76,15 @@ class _Supervisor:
         while self._child.returncode is None:
             time.sleep(_POLL_SECONDS)
             if self._interrupted_at is not None:
-                late = time.monotonic() - self._interrupted_at > _GRACE_SECONDS
-                if late and not (self._notes / "interrupted").exists():
+                if time.monotonic() - self._interrupted_at < _GRACE_SECONDS:
+                    continue
+                try:
+                    (self._notes / "interrupted").unlink()
+                except FileNotFoundError:
                     self._pulse.ask_for_stack()
                     self._child.kill()
                     return
+                self._interrupted_at = None  # It took notice and lives on, as a debugger does.
             elif (limit := cells[LIMIT] / 1000) and clock.spent(cells[BEATS]) > limit + 0.5:
                 if self._is_in_users_code():
                     self._timeout = limit

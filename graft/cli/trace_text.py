@@ -61,7 +61,6 @@ class TraceText:
             yield f"It stopped because {phrases.ending(stopped)}."
         if cycle := trace.summary.get("cycle"):
             yield from cycle_in_words(cycle)
-        yield from phrases.cycle(trace.summary)
         if trace.index.numbers("supersteps", "capped").any():
             yield "The cap on captures was reached. Failures past it are counted, but not kept."
         for section in (self._failures(), self._timeline(), self._next()):

@@ -109,10 +109,11 @@ class Follower:
             constant = constant.start, constant.stop
         if type(constant) in (tuple, list, set, frozenset, dict):
             return all(self._compare(each, clock) for each in constant)
-        if isinstance(constant, Real) and abs(constant) < math.inf:
-            passed = bisect.bisect_right(range(_FOR_EVER), constant, key=clock.at)  # type: ignore[call-overload]
+        is_number = issubclass(type(constant), Real)
+        if is_number and abs(constant) < math.inf:
+            passed = bisect.bisect_right(range(_FOR_EVER), constant, key=clock.at)
             self.settles = max(self.settles, passed)
-        return constant is None or isinstance(constant, Real)
+        return constant is None or is_number
 
     def _pattern(self, scope: Scope, pattern: ast.pattern, clock: Clock) -> bool:
         match pattern:

@@ -48,7 +48,7 @@ class Scope:
     def __init__(self, function: FunctionType, tree: Definition, owner: object = UNKNOWN) -> None:
         self.function = function
         self.parameters = [each.arg for each in (*tree.args.posonlyargs, *tree.args.args)]
-        body = tree.body if isinstance(tree.body, list) else [ast.Return(tree.body)]
+        body: list[Any] = tree.body if isinstance(tree.body, list) else [ast.Return(tree.body)]
         self.nodes = list(ast.walk(ast.Module(body, [])))
         self.parents = {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
         self._owner = owner

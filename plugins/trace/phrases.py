@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from graft.plugins.captures import Violation
-from graft.plugins.cycle_phrases import cycle_in_words
 from graft.plugins.encoding import describe
 from graft.plugins.trace.schema import COUNTS
 from graft.runtime.events import Mutation, Outcome
@@ -100,11 +99,6 @@ def failures(counts: Mapping[Outcome, int]) -> str:
     nouns = {"exception": "exception", "checker_fault": "checker fault"}
     said = [counted(total, nouns.get(kind, f"{kind} violation")) for kind, total in counts.items()]
     return ", ".join(said) or "no failures"
-
-
-def cycle(summary: Mapping[str, Any]) -> list[str]:
-    """The lines that say why a run never ends, if that was proved."""
-    return list(cycle_in_words(summary["cycle"])) if summary.get("cycle") else []
 
 
 def program_name(spec: Mapping[str, Any]) -> str:

@@ -58,6 +58,8 @@ class CycleFinder:
     If `stops`, it ends the run, once the supersteps `watched` have seen the whole cycle.
     """
 
+    _glimpse: Glimpse
+
     def __init__(
         self,
         state: State,

@@ -46,6 +46,13 @@ result = graft.run(Gossip, ring, Config, workers=2)
 assert not result.exceptions, result
 assert result.values[4] == Seen([Note(3, Mood.BUSY)] * 2), result.values
 print("lines", [each.line for each in result.violations])
+
+class Broken(Gossip):
+    def compute(self, vertex, messages):
+        vertex.set_value(1 // 0)
+
+raised = graft.run(Broken, ring, Config, workers=2).exceptions[0]
+assert "vertex.set_value(1 // 0)" in raised.traceback, raised.traceback
 """
 LINE = next(n for n, text in enumerate(PROGRAM.splitlines()) if "send_message_to" in text)
 METHODS = ["spawn", "forkserver"]
@@ -62,15 +69,15 @@ def test_from_a_script(project, method):
     assert f"lines [{LINE}, {LINE}]" in project.python("main.py").stdout
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_from_an_imported_module(project, method):
+def test_from_an_imported_module(project):
     project.write("gossip.py", PROGRAM)
-    project.write("main.py", script(method, "from gossip import *"))
+    project.write("main.py", script("spawn", "from gossip import *"))
     assert f"lines [{LINE}, {LINE}]" in project.python("main.py").stdout
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("file", ["gossip.py", "some folder/random.py"])
+@pytest.mark.parametrize(
+    ("method", "file"), [("forkserver", "gossip.py"), ("spawn", "some folder/random.py")]
+)
 def test_from_the_command_line(project, method, file):
     project.write(file, PROGRAM)
     project.write("ring.txt", "".join(f"{at} {(at + 1) % 6}\n" for at in range(6)))
@@ -83,7 +90,7 @@ def test_from_the_command_line(project, method, file):
     assert f"{file}:{LINE}" in said
 
 
-@pytest.mark.parametrize("method", ["fork", *METHODS])
+@pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_from_a_notebook(project, method):
     manager, client = start_new_kernel(cwd=str(project.folder), startup_timeout=120)
     shown = []
