@@ -149,7 +149,8 @@ class JobRun:
 
 
 def as_paths(inputs: Inputs) -> list[str]:
-    return list(map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
+    given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    return [os.fspath(each) for each in given]
 
 
 def job_settings(

@@ -90,7 +90,7 @@ class JobTrace:
     def pick(self, key: str | None = None, line: int | None = None) -> JobCapture:
         """Of the calls selected, the first that failed, or else the last stage's first."""
         if key is None and line is None and self.failures:
-            return self.captures[self.failures[0]["capture"]]
+            return self.captures[int(self.failures[0]["capture"])]
         selected = self.select(key, line)
         if not selected:
             raise GraftError(

@@ -24,6 +24,7 @@ def run_graph(
     checkers: Sequence[object] = (),
     seed: int = 0,
     max_supersteps: int | None = None,
+    timeout: float | None = None,
     **debug: Any,
 ) -> Result:
     """Run the program in this process, so that a breakpoint is hit. Its exception is raised.
@@ -39,6 +40,7 @@ def run_graph(
         engine="python",
         max_supersteps=max_supersteps,
         seed=seed,
+        timeout=timeout,
         plugins=[_Checkers(checkers)],
     )
     result.raise_exception()

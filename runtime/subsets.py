@@ -76,10 +76,10 @@ class Subset:
 
     def holds(self, numbers: Array) -> Array:
         """For each number, whether it is a member."""
-        return np.searchsorted(self.bounds, numbers, "right") % 2 == 1
+        return (np.searchsorted(self.bounds, numbers, "right") % 2).astype(np.bool_)
 
     def ranges(self) -> list[list[int]]:
-        return self.bounds.reshape(-1, 2).tolist()  # type: ignore[no-any-return]
+        return self.bounds.reshape(-1, 2).tolist()
 
     def array(self) -> Array:
         return self._at(np.arange(len(self)))

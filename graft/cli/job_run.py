@@ -154,7 +154,7 @@ def _minimize_command() -> list[str]:
     ]
 
 
-class _Preview(io.RawIOBase, IO[bytes]):  # type: ignore[misc]
+class _Preview(io.RawIOBase, IO[bytes]):
     """Keeps the start of the output, for a terminal."""
 
     def __init__(self, room: int = 1 << 14) -> None:

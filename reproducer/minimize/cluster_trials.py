@@ -42,7 +42,7 @@ class ClusterTrialPool(TrialPool):
         requests = enumerate(Parcel((changes, graph)) for graph in graphs)
 
         def tick() -> None:
-            progress("Candidates run:", len(answers))
+            progress("Running candidates", len(answers))
 
         for (number, _), findings in self._farm.run(requests, lambda _: True, tick):
             answers[number] = findings

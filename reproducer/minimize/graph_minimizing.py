@@ -83,7 +83,11 @@ def minimize_graph(
             from graft.reproducer.minimize.graph_tests import write_graph_test
 
             broken = [c for c in constraints if f"{c.kind} {c.name}" == minimizer.target.name]
-            run = {"seed": settings.seed, "max_supersteps": minimizer.limit}
+            run = {
+                "seed": settings.seed,
+                "max_supersteps": minimizer.limit,
+                "timeout": settings.timeout,
+            }
             write_graph_test(
                 Path(test), program, origin, result, broken[:1], config.supersteps, run
             )

@@ -29,9 +29,9 @@ def write_graph_test(
     result: Minimized,
     broken: Sequence[Constraint],
     supersteps: range | None,
-    run: Mapping[str, int],
+    run: Mapping[str, float | None],
 ) -> None:
-    """`broken` has the constraint, if one is the failure. `run` has the seed and the limit."""
+    """`broken` has the constraint, if one is the failure. `run` has the seed and limits."""
     graph = result.graph
     assert graph is not None
     module = TestModule(

@@ -21,6 +21,7 @@ from graft.plugins.encoding import describe
 from graft.plugins.trace.phrases import offence, place
 from graft.runtime import forking
 from graft.runtime.bsp.cycles import CycleFinder, SuperstepUse
+from graft.runtime.bsp.timeouts import Timeout
 from graft.runtime.events import Events, Notes
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.processes import Worker, available_cores, describe_exit
@@ -36,7 +37,7 @@ _POLL_SECONDS = 0.1
 class Symptom(NamedTuple):
     """What two failures share when they are the same failure."""
 
-    kind: str  # exception, violation, checker_fault, crash or never_ends
+    kind: str  # exception, hang, violation, checker_fault, crash or never_ends
     name: str = ""  # of the exception's type, or of the check
     file: str | None = None
     line: int | None = None
@@ -117,7 +118,10 @@ class Trial:
         if failure := notes.failure:
             what = " ".join(f"{failure.type}: {failure.message}".split()).removesuffix(":")[:300]
             said = f"{what}, in {who} in superstep {superstep}{_at(failure.file, failure.line)}"
-            yield Symptom("exception", failure.type, failure.file, failure.line), said, own
+            if failure.type == Timeout.__name__:  # It may be caught on any line of its loop.
+                yield Symptom("hang", failure.during), said, own
+            else:
+                yield Symptom("exception", failure.type, failure.file, failure.line), said, own
         for breach in notes.breaches:
             check = self.plan.checks[breach.check]
             violation = Violation.of(breach, check.kind, check.name, vertex, superstep)
@@ -139,7 +143,7 @@ def _at(file: str | None, line: int | None) -> str:
 def first_failure(findings: Findings) -> Symptom | None:
     """Of one superstep's failures, an exception comes first."""
     failures = [symptom for symptom in findings if symptom.kind != "checker_fault"]
-    return min(failures, key=lambda symptom: symptom.kind != "exception", default=None)
+    return min(failures, key=lambda symptom: symptom.kind == "violation", default=None)
 
 
 class TrialHost:
@@ -199,7 +203,7 @@ class TrialPool:
                     self._workers[slot].close()
                     self._workers[slot] = Worker(self._host)
                 idle.append(slot)
-            progress("Candidates run:", len(answers))
+            progress("Running candidates", len(answers))
 
     def close(self) -> None:
         for worker in self._workers:

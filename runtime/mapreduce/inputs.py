@@ -48,7 +48,7 @@ def input_files(inputs: Sequence[PathLike], scratch: Path) -> list[Split]:
     if not inputs:
         raise GraftError("The job has no input. Name a file, a folder, or - for standard input.")
     files: list[Split] = []
-    for name in itertools.chain.from_iterable(map(_file_names, map(os.fspath, inputs))):
+    for name in (name for given in inputs for name in _file_names(os.fspath(given))):
         try:
             path = name if name != "-" and os.path.isfile(name) else _spooled(name, scratch, files)
             with open(path, "rb") as file:

@@ -101,10 +101,10 @@ def _parts(job: Any, step: Any) -> dict[str, Any]:
     return {name: part for name, part in given.items() if part is not None}
 
 
-def _same_pair(key: Any, value: Any) -> Pairs:
+def _same_pair(key: Any, value: Any) -> Iterator[tuple[Any, Any]]:
     yield key, value
 
 
-def _same_pairs(key: Any, values: Any) -> Pairs:
+def _same_pairs(key: Any, values: Any) -> Iterator[tuple[Any, Any]]:
     for value in values:
         yield key, value

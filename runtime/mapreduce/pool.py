@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import wait
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from graft.runtime import forking
 from graft.runtime.errors import WorkerDied
@@ -92,7 +92,7 @@ class Pool:
     ) -> Iterator[tuple[Task, TaskResult | Lost]]:
         """Answers as they come. A task no longer needed is dropped, even if it has begun."""
         waiting = filter(is_needed, tasks)
-        idle, busy = self._slots[::-1], {}
+        idle, busy = self._slots[::-1], dict[Any, _Slot]()
         while True:
             while idle and (task := next(waiting, None)):
                 slot = idle.pop()
@@ -102,7 +102,7 @@ class Pool:
             if not busy:
                 return
             for connection in wait(list(busy), POLL_SECONDS):
-                slot = busy.pop(connection)  # type: ignore[arg-type]
+                slot = busy.pop(connection)
                 idle.append(slot)
                 answer = slot.answer()
                 if is_needed(slot.task):

@@ -54,7 +54,7 @@ _NONE, _BOOL, _NUMBER, _NAN, _STR, _BYTES, _TUPLE, _LIST, _DICT, _SET, _FROZENSE
 )
 _ATOM_TAGS = {str: _STR, int: _NUMBER, bytes: _BYTES, bool: _BOOL}
 _COLLECTIONS = {_TUPLE: tuple, _LIST: list, _DICT: dict, _SET: set, _FROZENSET: frozenset}
-_COLLECTION_TAGS = {kind: tag for tag, kind in _COLLECTIONS.items()}
+_COLLECTION_TAGS: dict[type, int] = {kind: tag for tag, kind in _COLLECTIONS.items()}
 
 
 def _frozen(key: Any) -> tuple[Any, ...]:

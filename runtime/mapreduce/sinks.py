@@ -66,7 +66,7 @@ class ShuffleSink(Sink):
             self._weigh((token, stored))
 
     def spill(self) -> None:
-        origins = self._origins or {}
+        origins: dict[Any, list[int]] = self._origins or {}
         entries = [(token, values, origins.get(token)) for token, values in self._values.items()]
         entries.sort(key=operator.itemgetter(0))
         for partition, share in self._partitioned(entries).items():

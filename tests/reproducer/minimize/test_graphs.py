@@ -109,6 +109,18 @@ def test_the_search_widens_until_it_holds_the_cause(strategy):
     assert result.graph.num_vertices == 4
 
 
+def test_a_call_that_hangs_is_the_same_on_any_line():
+    class Spins(graft.Computation):
+        def compute(self, vertex, messages):
+            while len(vertex.edges) == 2:
+                vertex.set_value(1)
+                vertex.set_value(2)
+            vertex.vote_to_halt()
+
+    result = graft.minimize(Spins, graft.Graph.from_edges([(0, 1), (0, 2), (1, 2)]), timeout=0.3)
+    assert (result.failure.kind, list(result.graph.edges())) == ("hang", [(0, 1), (0, 2)])
+
+
 def test_a_starting_value_goes_with_its_vertex(tmp_path):
     class Inverts(graft.Computation):
         def compute(self, vertex, messages):
