@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -19,12 +20,14 @@ from graft.instrument.compiler.lanes import Buffers, Lane, address_of
 from graft.instrument.compiler.library.memory import FUEL
 from graft.instrument.compiler.library.primitives import signed
 from graft.instrument.compiler.passes import Passes, graph_arrays
+from graft.instrument.compiler.recalling import recalled
 from graft.runtime.arrays import Array
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.effects import BLOCK, Effects, Globals, Mail
 from graft.runtime.bsp.interpreter import Interpreter
 from graft.runtime.bsp.randomness import superstep_key
 from graft.runtime.bsp.state import State
+from graft.runtime.events import Notes
 from graft.runtime.processes import available_cores
 from graft.runtime.watch import WatchPlan
 
@@ -121,6 +124,7 @@ class CompiledExecutor:
         if self._harvested is not kernel.lowered:
             self._harvested, self._lanes = kernel.lowered, []
             self._harvest = Harvest(kernel, self._plan.checks if self._plan else ())
+            self._spare = Lane(kernel, self._harvest.streams)
         if "marks" in kernel.lowered.registers:
             for scratch in self._scratch:
                 scratch.provide("marks", np.int64, state.slots.count + 1)
@@ -163,7 +167,17 @@ class CompiledExecutor:
         finally:  # The arrays must outlive every thread that reads them.
             for helper in helpers:
                 helper.result()
-        return [self._completed(*done[number], state, shared) for number in range(len(bounds))]
+        effects = [self._completed(*done[number], state, shared) for number in range(len(bounds))]
+        for number, piece in enumerate(effects):
+            if self._plan and (edits := done[number][0].edits):
+                piece.recall = partial(self._recall, registers, arrays, edits.calls)
+        return effects
+
+    def _recall(
+        self, registers: dict[str, int], kept_alive: object, editors: Array, wanted: Array
+    ) -> Mapping[int, Notes]:
+        read = partial(self._harvest.notes, texts=self._addressing.texts)
+        return recalled(self._spare, registers, self._scratch[0], read, editors, wanted)
 
     def _bounds(self, state: State) -> list[tuple[int, int]]:
         count, workers = len(state.task.active), len(self._scratch)
@@ -176,11 +190,7 @@ class CompiledExecutor:
         self, lane: Lane, registers: dict[str, int], scratch: Buffers, first: int, stop: int
     ) -> tuple[Effects, Array]:
         count = stop - first
-        lane.provide("new_values", self._setup.layouts.value.dtype, count)
-        lane.provide("halted", np.bool_, count)
-        lane.provide("sent", np.int64, count + 1)
-        lane.grow("sends", count)
-        handed = lane.run(registers, scratch, first, stop)
+        handed = lane.compute(registers, scratch, first, stop)
         made = lane.final["call"] - first
         lane.arrays["sent"][made + 1 : count + 1] = lane.arrays["sent"][made]
         return self._harvest.effects(lane, first, count, self._addressing.texts), handed

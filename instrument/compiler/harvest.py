@@ -76,9 +76,12 @@ class Harvest:
             effects.edits = Edits(lane.column("edits", "calls"), offsets, *edges)
         if final.get("notes_used"):
             rows = lane.column("notes", "words")
-            effects.notes = _Notes(rows, self._remarks, self._checks, texts)
+            effects.notes = self.notes(rows, texts)
             effects.blamed, effects.counts = self._blame(rows)
         return effects
+
+    def notes(self, rows: Array, texts: host.Texts) -> Mapping[int, Notes]:
+        return _Notes(rows, self._remarks, self._checks, texts)
 
     def _blame(self, rows: Array) -> tuple[dict[int, int], Counter[Outcome]]:
         blamed: dict[int, int] = {}
@@ -119,6 +122,13 @@ class _Notes(Mapping[int, Notes]):
         self._remarks = remarks
         self._checks = checks
         self._texts = texts
+        # For a remark whose arguments are all integers, and so are its words: how many.
+        self._integers = [
+            len(kind.fields)
+            if isinstance(kind, kinds.Record) and all(each == kinds.INT for each in kind.fields)
+            else None
+            for _, _, kind in remarks
+        ]
 
     def __len__(self) -> int:
         return 1 + int(np.count_nonzero(np.diff(self._rows[:, 0])))
@@ -130,15 +140,23 @@ class _Notes(Mapping[int, Notes]):
         calls = self._rows[:, 0]
         return iter(_distinct(calls))
 
-    def __getitem__(self, call: int) -> Notes:
+    def __contains__(self, call: Any) -> bool:
+        return len(self._rows_of(call)) > 0
+
+    def _rows_of(self, call: int) -> Array:
         calls = self._rows[:, 0]  # numpy's search would first copy this strided column
-        start, stop = bisect_left(calls, call), bisect_right(calls, call)
-        if start == stop:
+        return self._rows[bisect_left(calls, call) : bisect_right(calls, call)]
+
+    def __getitem__(self, call: int) -> Notes:
+        if not len(rows := self._rows_of(call)):
             raise KeyError(call)
         notes = Notes()
-        for _, number, *words in self._rows[start:stop].tolist():
-            topic, site, kind = self._remarks[number]
-            arguments = host.unpack(kind, iter(words), self._texts)
+        for row in rows.tolist():
+            topic, site, kind = self._remarks[row[1]]
+            if (count := self._integers[row[1]]) is not None:
+                arguments = tuple(row[2 : 2 + count])
+            else:
+                arguments = host.unpack(kind, iter(row[2:]), self._texts)
             if isinstance(topic, str):
                 notes.mutations.append(Mutation(topic, arguments, site))
             else:

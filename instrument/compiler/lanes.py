@@ -57,6 +57,15 @@ class Lane(Buffers):
         for name, dtype in self._streams[stream].items():
             self.registers[f"{stream}_room"] = self.provide(f"{stream}_{name}", dtype, length, kept)
 
+    def compute(self, shared: Mapping[str, int], scratch: Buffers, first: int, stop: int) -> Array:
+        """As `run`, with room for what calls of compute() write."""
+        count = stop - first
+        self.provide("new_values", self._kernel.setup.layouts.value.dtype, count)
+        self.provide("halted", np.bool_, count)
+        self.provide("sent", np.int64, count + 1)
+        self.grow("sends", count)
+        return self.run(shared, scratch, first, stop)
+
     def run(self, shared: Mapping[str, int], scratch: Buffers, first: int, stop: int) -> Array:
         """Run the calls `first:stop`, and return those that Python must make."""
         self.provide("handed", np.int64, stop - first)
@@ -82,5 +91,10 @@ class Lane(Buffers):
         if stream == "arena":
             scratch.registers["arena_room"] = scratch.provide("arena", np.uint8, 2 * wanted)
         else:
-            self.grow(stream, 2 * wanted, kept)
+            # Expect the other calls to be like those so far, and copy less often.
+            share = (progress["call"] + 1 - progress["first"]) / (
+                progress["stop"] - progress["first"]
+            )
+            expected = min(int(wanted / share), 16 * wanted, _MOST_FOR_ONE_CALL)
+            self.grow(stream, max(2 * wanted, expected), kept)
         return True

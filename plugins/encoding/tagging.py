@@ -35,6 +35,8 @@ _to_text = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_cir
 
 def encode(value: Any) -> Tagged:
     """`value` as strict JSON data. What cannot be stored is marked as omitted; nothing raises."""
+    if type(value) is int and -(2**63) <= value < 2**64:  # the commonest, without an encoder
+        return value
     try:
         return _Encoder().encode(value)
     except _TooLarge:

@@ -42,9 +42,14 @@ def commit(state: State, effects: Sequence[Effects]) -> None:
     everyone = state.slots.in_order and len(active) == state.slots.count
     for piece in effects:
         calls = slice(piece.first, piece.stop)
-        state.values[calls if everyone else active[calls]] = piece.values
+        _whole(state.values)[calls if everyone else active[calls]] = _whole(piece.values)
         if piece.edits is not None:
             state.edges.replace(active[piece.edits.calls], *piece.edits[1:])
+
+
+def _whole(column: Array) -> Array:
+    """Records as rows of bytes, which numpy does not copy field by field."""
+    return column.view(f"V{column.itemsize}") if column.dtype.names else column
 
 
 def mutate(

@@ -5,7 +5,7 @@ A *slot* is a vertex's position in the state's arrays. A *call* is a position in
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -100,6 +100,8 @@ class Effects:
     blamed: Mapping[int, int] = field(default_factory=dict)  # bits of `Reason`, for failures
     counts: Mapping[Outcome, int] = field(default_factory=dict)
     attempts: Mapping[int, Effects] = field(default_factory=dict)
+    # If `notes` leaves something out: gives it in full for some rising calls, before the commit.
+    recall: Callable[[Array], Mapping[int, Notes]] | None = None
 
     @property
     def stop(self) -> int:

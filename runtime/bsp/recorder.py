@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -73,6 +73,7 @@ class Recorder:
         self._picked = self._pick(state) if watching else NO_SLOTS
         if watching and self._checks.wanted:
             self._past = Past.of(state, np.arange(len(state.task.active)))
+            _complete_notes(effects, self._past.calls)
             return
         blamed = [call for piece in effects for call in piece.blamed]
         if failed:
@@ -80,6 +81,7 @@ class Recorder:
         calls = np.union1d(self._picked, blamed) if blamed else self._picked
         if len(calls) or len(self._past.calls):
             self._past = Past.of(state, calls)
+            _complete_notes(effects, calls)
 
     def _pick(self, state: State) -> Array:
         """The selected calls. One more than there is room for shows that the cap was hit."""
@@ -188,6 +190,12 @@ class Recorder:
                 self._kinds_kept |= kind.value
         self._room = max(0, self._room - int(kept.sum()))
         return slots[kept]
+
+
+def _complete_notes(effects: Sequence[Effects], calls: Array) -> None:
+    for piece in effects:
+        if piece.recall and (recalled := piece.recall(calls)):
+            piece.notes = ChainMap(cast(Any, recalled), cast(Any, piece.notes))
 
 
 def _calls_of(slots: Array, active: Array, known: Array) -> Array:

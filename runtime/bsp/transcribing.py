@@ -163,8 +163,8 @@ def _notes(
         if piece.notes:
             own = slice(*calls.searchsorted([piece.first, piece.stop]))
             for call, row in zip(calls[own].tolist(), rows[own].tolist(), strict=True):
-                if call in piece.notes:
-                    notes[row] = piece.notes[call]
+                if (page := piece.notes.get(call)) is not None:
+                    notes[row] = page
     for row, slot in enumerate(slots.tolist() if at_barrier.notes else ()):
         if later := at_barrier.notes.get(slot):
             own_notes = notes.get(row, Notes())

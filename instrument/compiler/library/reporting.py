@@ -84,7 +84,7 @@ def remark(cx: Lowering, topic: Value, arguments: Value, sited: Value) -> None:
 
 
 def mutation(action: str, *arguments: Any) -> None:
-    if setup().watched:
+    if setup().watched and lane.noting:
         remark(action, arguments, True)
 
 
