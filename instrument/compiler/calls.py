@@ -24,6 +24,7 @@ from graft.instrument.compiler.source import LIBRARY, Function, function_of
 
 DEEPEST = 100
 Keywords = Mapping[str, Value]
+_ONLY_PASSED_ON = "it uses ** for more than passing keyword arguments on"
 _FOR_PYTHON = (print, breakpoint, sys.exit, warnings.warn)
 
 
@@ -45,6 +46,27 @@ class Generator(kinds.Deferred):
     run: Callable[[Body], None]
     loop_depth: int
     used: bool = False
+    # For one that gives an item for each of another's: that other, and the function to apply.
+    pointwise: tuple[Value, Value] | None = None
+
+    def use(self, cx: Lowering) -> None:
+        if self.used or self.loop_depth != cx.loop_depth:
+            cx.refuse("it reads an iterator twice, or inside a loop; make it a list")
+        self.used = True
+
+
+@dataclass(frozen=True, eq=False)
+class _Others(kinds.Unusable, kinds.Deferred):
+    """What a `**kwargs` parameter holds."""
+
+    given: tuple[tuple[str, Value], ...]
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
+
+def passed_on(cx: Lowering, value: Value) -> Keywords:
+    others = kinds.known(value)
+    return dict(others.given) if isinstance(others, _Others) else cx.refuse(_ONLY_PASSED_ON)
 
 
 def library(cx: Lowering, name: str, *arguments: Value) -> Value:
@@ -84,10 +106,9 @@ def _call(cx: Lowering, callee: Value, arguments: list[Value], keywords: Keyword
     target = kinds.known(callee)
     if isinstance(target, Closure):
         return inline(cx, target.function, target.frame, target.defaults, arguments, keywords)
+    target = typing.get_origin(target) or target  # as in list[int]()
     if isinstance(target, typing.Hashable):
-        target = MODELS.get(
-            typing.get_origin(target) or target, typing.get_origin(target) or target
-        )
+        target = MODELS.get(target, target)
     if isinstance(target, Primitive):
         return _primitive(cx, target, arguments, keywords)
     if isinstance(target, types.FunctionType) and not attributes.is_foreign(target):
@@ -111,6 +132,8 @@ def _call_object(cx: Lowering, target: Any, arguments: list[Value], keywords: Ke
         given = {name: cx.constant(value) for name, value in target.keywords.items()}
         first = [cx.constant(each) for each in target.args]
         return call(cx, cx.constant(target.func), first + arguments, {**given, **keywords})
+    if isinstance(target, functools._lru_cache_wrapper):
+        return call(cx, const(target.__wrapped__), arguments, keywords)
     if isinstance(target, typing.NewType) and len(arguments) == 1:
         return arguments[0]
     if isinstance(target, enum.EnumType) and not issubclass(target, enum.Flag):
@@ -124,9 +147,9 @@ def _call_object(cx: Lowering, target: Any, arguments: list[Value], keywords: Ke
 
 def _name_of(target: Any) -> str:
     owner = getattr(target, "__self__", None)
-    module = getattr(target, "__module__", None) or type(owner).__module__
+    module = (getattr(target, "__module__", None) or type(owner).__module__).lstrip("_")
     name = getattr(target, "__qualname__", None) or type(target).__name__
-    if module.lstrip("_") == "random":
+    if module == "random":
         return f"random.{target.__name__}"
     return name if module == "builtins" or isinstance(target, type) else f"{module}.{name}"
 
@@ -155,7 +178,9 @@ def _bind(
     by_name = [each.arg for each in spec.args + spec.kwonlyargs]
     bound = dict(zip(positional, arguments, strict=False))
     if spec.kwarg:
-        cx.refuse(f"it calls a function that takes **{spec.kwarg.arg}")
+        others = {name: value for name, value in keywords.items() if name not in by_name}
+        keywords = {name: value for name, value in keywords.items() if name in by_name}
+        bound[spec.kwarg.arg] = const(_Others(_ONLY_PASSED_ON, tuple(others.items())))
     wrong = len(arguments) > len(positional) and not spec.vararg
     wrong |= any(name in bound or name not in by_name for name in keywords)
     bound.update(keywords)

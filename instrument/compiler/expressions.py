@@ -9,7 +9,15 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from graft.instrument.compiler import attributes, calls, kinds, numbers, operators, statements
+from graft.instrument.compiler import (
+    attributes,
+    calls,
+    generators,
+    kinds,
+    numbers,
+    operators,
+    statements,
+)
 from graft.instrument.compiler.flow import Frame, Label
 from graft.instrument.compiler.ir import Unreachable
 from graft.instrument.compiler.kinds import FALSE, NONE, TRUE, UNBOUND, Value, const
@@ -261,51 +269,12 @@ def _dict(cx: Lowering, node: ast.Dict) -> Value:
     return result
 
 
-def _comprehension(cx: Lowering, node: Any) -> Value:
-    first = evaluate(cx, node.generators[0].iter)
-    frame = calls.new_frame(cx, function_at(node, cx.frame.function.live), cx.frame)
-
-    def clause(at: int) -> None:
-        if at == len(node.generators):
-            pair = isinstance(node, ast.DictComp)
-            item = kinds.record(tuple, _spread(cx, [node.key, node.value])) if pair else None
-            _give(cx, item or evaluate(cx, node.elt))
-            return
-        loop = node.generators[at]
-
-        def body(item: Value) -> None:
-            statements.assign(cx, loop.target, item)
-            skipped: Label = []
-            with suppress(Unreachable):
-                for condition in loop.ifs:
-                    yes, no = test(cx, condition)
-                    skipped += no
-                    cx.land(yes)
-                clause(at + 1)
-                cx.jump(skipped)
-            cx.land(skipped)
-
-        with cx.inside(frame, loop.iter):
-            operators.iterate(cx, evaluate(cx, loop.iter) if at else first, body)
-
-    items = calls.generator(cx, frame, {}, lambda: clause(0))
-    maker = {ast.ListComp: list, ast.SetComp: set, ast.DictComp: dict}.get(type(node))
-    return calls.call(cx, const(maker), [items]) if maker else items
+def _comprehension(cx: Lowering, node: ast.expr) -> Value:
+    return generators.comprehension(cx, node)
 
 
-def _give(cx: Lowering, item: Value) -> None:
-    assert cx.frame.on_yield is not None
-    cx.frame.on_yield(item)
-
-
-def _yield(cx: Lowering, node: ast.Yield) -> Value:
-    _give(cx, evaluate(cx, node.value) if node.value else NONE)
-    return NONE
-
-
-def _yield_from(cx: Lowering, node: ast.YieldFrom) -> Value:
-    operators.iterate(cx, evaluate(cx, node.value), partial(_give, cx))
-    return const(kinds.Unusable("it uses the result of `yield from`"))
+def _yield(cx: Lowering, node: ast.Yield | ast.YieldFrom) -> Value:
+    return generators.yielded(cx, node)
 
 
 def closure(cx: Lowering, node: ast.Lambda | ast.FunctionDef) -> Value:
@@ -327,11 +296,13 @@ def _call(cx: Lowering, node: ast.Call) -> Value:
         first = ast.Name(cx.frame.function.node.args.args[0].arg)
         return kinds.record(attributes.Super, [_outer_name(cx, "__class__"), _name(cx, first)])
     arguments = _spread(cx, node.args)
-    keywords = {}
+    keywords: dict[str, Value] = {}
     for keyword in node.keywords:
-        if keyword.arg is None:
-            cx.refuse("it passes arguments with **")
-        keywords[keyword.arg] = evaluate(cx, keyword.value)
+        value = evaluate(cx, keyword.value)
+        more = {keyword.arg: value} if keyword.arg else calls.passed_on(cx, value)
+        if keywords.keys() & more:
+            cx.hand_back()
+        keywords.update(more)
     return calls.call(cx, callee, arguments, keywords)
 
 
@@ -358,5 +329,5 @@ _BY_TYPE: dict[type, Callable[[Lowering, Any], Value]] = {
     ast.Tuple: _tuple,
     ast.UnaryOp: _unary,
     ast.Yield: _yield,
-    ast.YieldFrom: _yield_from,
+    ast.YieldFrom: _yield,
 }

@@ -146,7 +146,7 @@ def _is_of_family(value: Any, kind: Kind) -> bool:
         same_type = type(value) is kind.type and is_record(value)
         return same_type and len(parts_of(value)) == len(kind.fields)
     if isinstance(kind, Packed) and kind.dtype is not None:
-        return is_container(value) and type(value) is kind.type and value.dtype == kind.dtype
+        return type(value) is np.ndarray and value.ndim == 1 and value.dtype.type is kind.dtype
     if isinstance(kind, Packed):
         return type(value) is kind.type
     return kinds.general_kind(value) == kind

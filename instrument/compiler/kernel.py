@@ -20,8 +20,9 @@ from graft.instrument.compiler.native import Native
 from graft.instrument.compiler.source import Function, function_of
 from graft.runtime.arrays import Array
 from graft.runtime.bsp.definition import Definition
+from graft.runtime.layouts import Layout
 from graft.runtime.program import Computation
-from graft.runtime.shapes import Nothing, Number
+from graft.runtime.shapes import ANYTHING, Maybe, Nothing, Number, OpenRecord, Record, Shape
 from graft.runtime.watch import WatchPlan
 
 _STACK = 20_000  # Python frames; each inlined call takes some dozens
@@ -68,11 +69,26 @@ class Setup(kinds.Static):
 
     def require_declared(self, *names: str) -> None:
         for name in names:
-            if not storage.is_storable(getattr(self.layouts, name)):
-                raise self.obstacle(
-                    f"the {name} type of {type(self.program).__name__} is not declared, in "
-                    "graft.Computation[value, edge, message], as numbers, enums or records of them"
-                )
+            layout = getattr(self.layouts, name)
+            if not storage.is_storable(layout):
+                owner = f"the {name} type of {type(self.program).__name__}"
+                raise self.obstacle(f"{owner} {_flaw(layout.shape)}")
+
+
+def _flaw(shape: Shape) -> str:
+    """Why a declared type cannot be stored as numbers."""
+    if isinstance(shape, Maybe):
+        return _flaw(shape.inner)
+    if isinstance(shape, OpenRecord):
+        return f"is {shape.type.__name__}, which needs @dataclass(frozen=True) and no subclass"
+    if isinstance(shape, Record) and shape.fields:
+        parts = shape.fields.items()
+        name, part = next((n, p) for n, p in parts if not storage.is_storable(Layout(p)))
+        flaw = "is not a number, an enum or a record" if part is ANYTHING else _flaw(part)
+        return f"has the field {shape.type.__name__}.{name}, which {flaw}"
+    if isinstance(shape, Number):
+        return f"is {shape.type.__name__}"
+    return "is not declared as a number, an enum or a record in Computation[value, edge, message]"
 
 
 class _Listed(tuple[Any, ...]):

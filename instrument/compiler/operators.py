@@ -21,7 +21,6 @@ from graft.instrument.compiler.numbers import boolean, is_number
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _NOT_IMPLEMENTED = const(NotImplemented)
 _FIXED = (type, str, bytes, int, enum.Enum, NoneType, FunctionType, UnionType)
-_ONCE = "it reads an iterator twice, or inside a loop; make it a list"
 
 
 def named(value: Value) -> str:
@@ -262,9 +261,7 @@ def iterate(cx: Lowering, iterable: Value, body: Body) -> None:
     def emit(one: Value) -> None:
         source = kinds.known(one)
         if isinstance(source, calls.Generator):
-            if source.used or source.loop_depth != cx.loop_depth:
-                cx.refuse(_ONCE)
-            source.used = True
+            source.use(cx)
             source.run(step)
         elif method := attributes.special(one, "__iter__"):
             iterate(cx, calls.call(cx, method, [one]), step)

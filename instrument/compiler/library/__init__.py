@@ -5,6 +5,7 @@ kinds that each use has. A `@primitive` emits its own instructions. In a module 
 `WRAPPING`, integers wrap at 64 bits and are not checked.
 """
 
+# Importing a module registers its models.
 from graft.instrument.compiler.library import (
     arrays,
     builtins,
@@ -13,6 +14,7 @@ from graft.instrument.compiler.library import (
     maths,
     sequences,
     sets,
+    universal,
 )
 
-__all__ = ["arrays", "builtins", "dicts", "iteration", "maths", "sequences", "sets"]
+__all__ = ["arrays", "builtins", "dicts", "iteration", "maths", "sequences", "sets", "universal"]

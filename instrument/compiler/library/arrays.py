@@ -1,7 +1,8 @@
-"""numpy arrays of one dimension, and numpy's functions that round as the kernel does."""
+"""numpy arrays of one dimension."""
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from collections.abc import Iterator
@@ -24,7 +25,7 @@ from graft.instrument.compiler.lowering import MODELS, Lowering, models, primiti
 
 
 @primitive
-def _scalar_type(cx: Lowering, dtype: Value) -> Value:
+def scalar_type(cx: Lowering, dtype: Value) -> Value:
     def emit(one: Value) -> Value:
         if one.parts or np.dtype(known(one)).type not in kinds.NUMBER_TYPES:
             cx.refuse("it makes an array whose dtype is not a constant type of number")
@@ -163,6 +164,12 @@ class Array:
             total += item
         return total
 
+    def cumsum(self) -> Any:
+        floats = isinstance(self._type(0), np.floating)
+        unsigned = isinstance(self._type(0), np.unsignedinteger)
+        wide = self._type if floats else np.uint64 if unsigned else np.int64
+        return np.fromiter(itertools.accumulate(wide(item) for item in self), wide)
+
     def mean(self) -> Any:
         require(self._type is not np.float32)
         return self.astype(np.float64).sum() / len(self)
@@ -208,7 +215,7 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
 
 @models(np.fromiter)
 def _fromiter(items: Any, dtype: Any) -> Array:
-    scalar = _scalar_type(dtype)
+    scalar = scalar_type(dtype)
     return Array(memory.collected(scalar(item) for item in items), scalar)
 
 
@@ -218,8 +225,9 @@ def _array(items: Any, dtype: Any = None) -> Any:
         refuse("it makes an array of something other than a list, a tuple or a range")
     if dtype is not None:
         return np.fromiter(items, dtype)
-    require(len(items))  # An empty one would be of floats.
-    return np.fromiter(items, _common_type(memory.collected(items)))
+    common = _common_type(memory.collected(items))
+    require(len(items) or common is np.float64)  # An empty one is of floats.
+    return np.fromiter(items, common)
 
 
 @models(np.full)
@@ -227,7 +235,7 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Array:
     if isinstance(shape, tuple) and len(shape) != 1:
         refuse("it makes an array of more than one dimension")
     count = operator.index(shape[0] if isinstance(shape, tuple) else shape)
-    scalar = _scalar_type(type(fill_value) if dtype is None else dtype)
+    scalar = scalar_type(type(fill_value) if dtype is None else dtype)
     rows, item = memory.new_rows(), scalar(fill_value)
     memory.replace_data(rows, count)
     memory.set_word(rows, memory.SIZE, count)
@@ -274,7 +282,7 @@ def _as_method(name: str) -> Any:
     return function
 
 
-for _name in ("all", "any", "argmax", "argmin", "max", "mean", "min", "sum"):
+for _name in ("all", "any", "argmax", "argmin", "cumsum", "max", "mean", "min", "sum"):
     MODELS[getattr(np, _name)] = _as_method(_name)
 
 
@@ -284,25 +292,3 @@ def _count_nonzero(items: Any, /) -> Any:
 
 
 _COUNT = type(np.count_nonzero([]))  # which differs between releases
-
-
-def _universal(on_scalar: Any) -> Any:
-    def function(x: Any, /) -> Any:
-        if isinstance(x, np.ndarray):
-            dtype = type(on_scalar(x._type(1)))  # type: ignore[attr-defined]
-            return np.fromiter((on_scalar(item) for item in x), dtype)
-        return on_scalar(_scalar_type(type(x))(x))
-
-    return function
-
-
-def _root(x: Any) -> Any:
-    require(isinstance(x, np.floating | np.int64))
-    return (np.float32 if isinstance(x, np.float32) else np.float64)(math.sqrt(x))
-
-
-MODELS[np.abs] = _universal(abs)
-MODELS[np.sqrt] = _universal(_root)
-MODELS[np.isnan] = _universal(lambda x: np.bool_(math.isnan(x)))
-MODELS[np.isinf] = _universal(lambda x: np.bool_(math.isinf(x)))
-MODELS[np.isfinite] = _universal(lambda x: np.bool_(math.isfinite(x)))

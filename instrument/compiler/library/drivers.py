@@ -6,6 +6,7 @@ from typing import Any
 
 from graft.instrument.compiler.library import edges, ids, memory, reporting
 from graft.instrument.compiler.library.primitives import (
+    at_least,
     attempt,
     build_inputs,
     coerce,
@@ -64,7 +65,8 @@ def _compute() -> None:
     totals = lane.superstep, lane.total_vertices, lane.total_edges
     vertex = Vertex(ids.id_at(slot), *totals, slot, row)
     start, stop = peek(lane.offsets, lane.call), peek(lane.offsets, lane.call + 1)
-    setup().function(vertex, Messages(lane.inbox + start * row_size(layouts.message), stop - start))
+    messages = Messages(lane.inbox + start * row_size(layouts.message), stop - start)
+    setup().function(vertex, list(messages) if at_least("changes messages", 0) else messages)
     if setup().value_checks and not lane._checked:
         reporting.check_value(vertex.value, vertex.id, False)
     edges.finish()

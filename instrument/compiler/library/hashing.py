@@ -6,9 +6,9 @@ import dataclasses
 from typing import Any
 
 from graft.instrument.compiler import attributes, calls, kinds, numbers, operators
-from graft.instrument.compiler.kinds import NONE, Const, Kind, Value, const
+from graft.instrument.compiler.kinds import NONE, Kind, Value, const
 from graft.instrument.compiler.library.primitives import cell_of, require, shift_right, signed
-from graft.instrument.compiler.lowering import Lowering, primitive
+from graft.instrument.compiler.lowering import Lowering, models, primitive
 
 WRAPPING = True
 _MODULUS = (1 << 61) - 1
@@ -72,8 +72,18 @@ def of_tuple(items: Any) -> int:
 
 @primitive
 def hashed_as_in_python(cx: Lowering, rows: Value) -> Value:
-    def is_integer(kind: Kind) -> bool:
-        return not isinstance(kind, Const) and getattr(kind, "letter", "f") != "f"
-
     kind = cell_of(rows).kind
-    return const(kind is None or all(map(is_integer, kinds.leaves(kind))))
+    return const(kind is None or _holds_integers(kind))
+
+
+def _holds_integers(kind: Kind) -> bool:
+    leaves = kinds.leaves(kinds.generalized(kind))
+    return all(isinstance(leaf, kinds.Num) and leaf.letter != "f" for leaf in leaves)
+
+
+@models(hash)
+@primitive
+def _python_hash(cx: Lowering, value: Value, /) -> Any:
+    if not _holds_integers(value.kind):
+        cx.refuse("it takes the hash of something other than integers and tuples of them")
+    return hash_of.emit(cx, value)

@@ -20,6 +20,7 @@ from graft.instrument.compiler.library import memory, sequences, set_tables, sor
 from graft.instrument.compiler.library.primitives import (
     MISSING,
     each_option,
+    model,
     peek,
     refuse,
     require,
@@ -146,9 +147,33 @@ def mapped(cx: Lowering, function: Value, items: Value) -> Value:
     return kinds.record(tuple, results)
 
 
+@primitive
+def _pointwise(cx: Lowering, items: Value) -> Value:
+    generator = kinds.known(items)
+    if not isinstance(generator, calls.Generator) or generator.pointwise is None:
+        cx.refuse("it zips this iterator, and not as the first argument; make it a list")
+    generator.use(cx)
+    return kinds.record(tuple, generator.pointwise)
+
+
+@model(types.GeneratorType)
+class _Applied:
+    """A generator expression that computes an item when its turn comes."""
+
+    source: Any
+    function: Any
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, at: int) -> Any:
+        return self.function(self.source[at])
+
+
 def _indexable(items: Any) -> Any:
     if isinstance(items, types.GeneratorType):
-        refuse("it zips an iterator that is not the first argument; make it a list")
+        source, function = _pointwise(items)
+        return _Applied(_indexable(source), function)
     return items if isinstance(items, collections.abc.Sequence | np.ndarray) else list(items)
 
 
@@ -157,7 +182,8 @@ def _zip(first: Any, /, *others: Any, strict: Any = False) -> Iterator[Any]:
     rest, at = mapped(_indexable, others), 0
     for item in first:
         if any(at >= len(other) for other in rest):
-            require(not strict)
+            # Python would first have taken an item from each that comes before the short one.
+            require(not strict and not any(type(one) is types.GeneratorType for one in rest[:-1]))
             return
         yield (item, *mapped(lambda other: other[at], rest))  # noqa: B023
         at += 1
@@ -166,6 +192,8 @@ def _zip(first: Any, /, *others: Any, strict: Any = False) -> Iterator[Any]:
 
 @models(map)
 def _map(function: Any, first: Any, /, *others: Any) -> Iterator[Any]:
+    if not others:
+        return (function(item) for item in first)
     return (function(*items) for items in zip(first, *others, strict=False))
 
 
@@ -215,3 +243,27 @@ def _pairwise(items: Any, /) -> Iterator[Any]:
         if last is not MISSING:
             yield _present(last), item
         last = item
+
+
+@models(itertools.combinations)
+def _combinations(iterable: Any, r: int) -> Iterator[Any]:
+    if r != 2:
+        refuse("it takes combinations of other than two")
+    pool = list(iterable)
+    return (
+        (pool[one], pool[other]) for one in range(len(pool)) for other in range(one + 1, len(pool))
+    )
+
+
+@models(itertools.product)
+def _product(first: Any, second: Any, /) -> Iterator[Any]:
+    outer, inner = list(first), list(second)
+    return ((one, other) for one in outer for other in inner)
+
+
+@models(itertools.accumulate)
+def _accumulate(iterable: Any, func: Any = operator.add) -> Iterator[Any]:
+    total = MISSING
+    for item in iterable:
+        total = item if total is MISSING else func(_present(total), item)
+        yield _present(total)

@@ -1,11 +1,14 @@
-"""Sorting."""
+"""Sorting, `heapq` and `bisect`. Heaps make the same moves as CPython's, so ties fall alike."""
 
 from __future__ import annotations
 
+import bisect
+import heapq
 from typing import Any
 
 from graft.instrument.compiler.library import memory
 from graft.instrument.compiler.library.primitives import peek, poke, require, same
+from graft.instrument.compiler.lowering import models
 
 WRAPPING = True
 
@@ -38,3 +41,72 @@ def _merge(keys: Any, reverse: Any, old: int, new: int, start: int, middle: int,
             take_right = bool(memory.get(keys, peek(old, low)) < memory.get(keys, peek(old, high)))
         poke(new, start, peek(old, right if take_right else left))
         left, right, start = left + (not take_right), right + take_right, start + 1
+
+
+def _rise(heap: Any, top: int, at: int) -> None:
+    while at > top and heap[at] < heap[parent := at - 1 >> 1]:
+        heap[at], heap[parent], at = heap[parent], heap[at], parent
+
+
+def _sink(heap: Any, top: int) -> None:
+    """All the way down along the smaller children, and then back up to its place."""
+    at = top
+    while (child := 2 * at + 1) < len(heap):
+        if child + 1 < len(heap) and not heap[child] < heap[child + 1]:
+            child += 1
+        heap[at], heap[child], at = heap[child], heap[at], child
+    _rise(heap, top, at)
+
+
+@models(heapq.heappush)
+def _heappush(heap: Any, item: Any, /) -> None:
+    require(type(heap) is list)
+    heap.append(item)
+    _rise(heap, 0, len(heap) - 1)
+
+
+@models(heapq.heappop)
+def _heappop(heap: Any, /) -> Any:
+    require(type(heap) is list)
+    item = heap.pop()
+    if heap:
+        item, heap[0] = heap[0], item
+        _sink(heap, 0)
+    return item
+
+
+@models(heapq.heapify)
+def _heapify(heap: Any, /) -> None:
+    require(type(heap) is list)
+    for top in range(len(heap) // 2 - 1, -1, -1):
+        _sink(heap, top)
+
+
+@models(heapq.nsmallest)
+def _nsmallest(n: int, iterable: Any, key: Any = None) -> Any:
+    require(n > 0)
+    return sorted(iterable, key=key)[:n]
+
+
+@models(heapq.nlargest)
+def _nlargest(n: int, iterable: Any, key: Any = None) -> Any:
+    require(n > 0)
+    return sorted(iterable, key=key, reverse=True)[:n]
+
+
+def _first_that(items: Any, is_past: Any) -> int:
+    low, high = 0, len(items)
+    while low < high:
+        middle = low + high >> 1
+        low, high = (low, middle) if is_past(items[middle]) else (middle + 1, high)
+    return low
+
+
+@models(bisect.bisect_left)
+def _bisect_left(a: Any, x: Any) -> int:
+    return _first_that(a, lambda item: not item < x)
+
+
+@models(bisect.bisect_right)
+def _bisect_right(a: Any, x: Any) -> int:
+    return _first_that(a, lambda item: x < item)

@@ -18,7 +18,6 @@ from graft.instrument.compiler.library.primitives import (
     peek,
     peek32,
     poke32,
-    refuse,
     require,
     require_storable,
     row_size,
@@ -52,10 +51,13 @@ class Messages(Sequence):
     def copy(self) -> list[Any]:
         return list(self)
 
-    def __iadd__(self, other: Any) -> Any:
-        refuse("it changes `messages` in place; copy it with list()")
+    def _change(self, *arguments: Any, **keywords: Any) -> Any:
+        """The next pass hands compute() a list of its own."""
+        at_least("changes messages", 1)
+        require(False)
 
-    __imul__ = __iadd__
+    append = clear = extend = insert = pop = remove = reverse = sort = _change
+    __delitem__ = __iadd__ = __imul__ = __setitem__ = _change
 
 
 def _mix(word: int) -> Any:

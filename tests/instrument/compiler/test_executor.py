@@ -96,6 +96,16 @@ def test_own_edges_change_at_once_but_not_under_a_loop():
     assert handed_back(agree(editor)) == 0
 
 
+def test_messages_may_be_changed_in_place():
+    sorter = program("""
+        messages += [0]
+        messages.sort(reverse=True)
+        vertex.set_value(messages.pop(len(messages) // 2))
+        vertex.send_message_to_all_edges(vertex.id * 7 % 10)
+    """)
+    assert handed_back(agree(sorter, max_supersteps=2)) == 0
+
+
 def test_new_vertices_and_requests_go_through_python():
     grower = program("""
         vertex.set_value(vertex.value + sum(messages))
@@ -269,7 +279,7 @@ def test_a_damaged_cache_is_compiled_again(compilations, tmp_path):
         ("self.seen = vertex.id", "it changes self.seen, which outlives the call"),
         ("self.known.append(vertex.id)", "a container that outlives the call"),
         ("vertex.set_value(math.gamma(vertex.id))", "it calls math.gamma"),
-        ("messages.sort()", "it uses list.sort"),
+        ("vertex.set_value(vertex.id.conjugate())", "it uses int.conjugate"),
         ("with open('notes'): pass", "it has `with open('notes'):`"),
         ("g = iter(messages); sum(g) + sum(g)", "it reads an iterator twice"),
         ("for x in {vertex.id / 2}: pass", "order of a set"),
@@ -282,6 +292,20 @@ def test_an_obstacle_is_named_with_its_line(statement, reason):
         graft.run(refused, small_graph(), engine="compiled")
     assert reason in caught.value.reason
     assert linecache.getline(caught.value.file, caught.value.line).strip() == statement
+
+
+@pytest.mark.parametrize(
+    ("declared", "reason"),
+    [
+        ("dataclasses.make_dataclass('S', ['a'])", "is S, which needs @dataclass(frozen=True)"),
+        ("NamedTuple('S', [('a', int), ('b', list)])", "has the field S.b, which is not a number"),
+        ("np.float16", "is float16"),
+    ],
+)
+def test_a_type_that_is_not_numbers_is_explained(declared, reason):
+    with pytest.raises(NotCompilable) as caught:
+        graft.run(program("pass", f"{declared}, None, int"), small_graph(), engine="compiled")
+    assert reason in caught.value.reason
 
 
 def test_auto_says_why_it_stays_in_python(capsys):

@@ -13,6 +13,8 @@ TAME = [
 ]
 
 HELPERS = """
+import bisect, heapq
+
 class Colour(enum.Enum):
     RED = 1
     GREEN = 5
@@ -70,6 +72,16 @@ def evens(limit):
             yield n
     yield from (100, 200)
 
+def passing_on(function):
+    def wrapper(*arguments, **keywords):
+        return function(*arguments, **keywords)
+    return wrapper
+
+@passing_on
+@functools.cache
+def shifted(n, by=1):
+    return n + by
+
 def adder(n):
     return lambda m: n + m
 
@@ -97,6 +109,7 @@ NUMBERS = [
     "np.int16(a) + np.int16(b), np.int8(a) * 2, np.int32(a) + np.int8(b), np.int16(a) / 4",
     "np.float32(x) * y, np.float32(x) + np.float64(y), np.int16(a) * x, np.float32(x) / 3",
     "np.float32(x) // np.float32(0.07), np.float32(y) % 0.3, np.float32(y) ** 3, np.float64(x) // y",
+    "np.maximum(a, 1.5), np.minimum(np.int16(a), b), np.iinfo(np.int16).max - a, np.finfo(float).eps",
     "np.int16(a) < b, np.float32(y) == y, np.uint8(abs(a)) + np.int8(b), -np.int16(a) // 2",
     "(np.int8(a) > 0) + (np.int8(b) > 0), ~(np.int8(a) > 0), np.int64(a).item(), np.sqrt(abs(x))",
 ]
@@ -113,6 +126,7 @@ RECORDS = [
     "(Point(a) if a > 0 else None).left",
     "scaled(a), scaled(a, x), scaled(a, 1, b, x, offset=LIMIT), TRIPLE(a), adder(a)(x)",
     "ACTIONS[Colour.RED if a > 0 else Colour.GREEN](b), TABLE[b], TABLE.get(a, (None,))[0]",
+    "shifted(a), shifted(a, by=b), hash(a), hash((a, (b, -1), Point(a, 2)))",
     "a in WANTED, b in PRIMES, PRIMES[b], sum(NESTED.get(a, PRIMES)), WEIGHTS[b % 3]",
     """
     match (a, Point(b, x) if a else None):
@@ -193,6 +207,9 @@ ITERATION = [
     "sorted((a, b, x, y))[1], sorted(range(9), key=lambda n: n * a % 4, reverse=b > 3)[2]",
     "next((n for n in PRIMES if n > a), -1), next(reversed([a, b])), sum(map(abs, filter(None, (a, b))))",
     "functools.reduce(operator.mul, PRIMES, x), max(TABLE.items(), key=operator.itemgetter(1))",
+    "sum(p * q for p, q in zip(PRIMES, (x + k for k in map(abs, range(b, a)))))",
+    "sum(p - q for p, q in itertools.combinations(range(a), 2)), max(itertools.product(PRIMES, [a, b]))",
+    "bisect.bisect(PRIMES, a), bisect.bisect_left(list(itertools.accumulate(PRIMES)), a)",
     "sum(q - p for p, q in itertools.pairwise(itertools.chain(PRIMES, [a])))",
 ]
 
@@ -217,6 +234,12 @@ LISTS = [
     return rows[1][0], rows[0] < rows[2], alias == rows[1], [a] == [b], tuple(alias)[:2] == (1, 2)
     """,
     """
+    heap = [n * a % 7 for n in range(11)]
+    heapq.heapify(heap)
+    heapq.heappush(heap, float(b))
+    return heapq.heappop(heap), sum(at * n for at, n in enumerate(heap)), heapq.nlargest(2, heap)[1]
+    """,
+    """
     queue, seen = collections.deque([a]), 0
     while queue and seen < 40:
         n = queue.popleft()
@@ -234,7 +257,7 @@ LISTS = [
     """
     shares = np.arange(300 + a) * 0.1 + y
     shares /= 7
-    return shares.sum(), shares.mean(), np.sum(np.array([x, y], dtype=np.float32)), np.abs(shares).min()
+    return shares.sum(), shares.mean(), shares.cumsum()[99], np.sum(np.array([x, y], dtype=np.float32)), np.abs(shares).min()
     """,
 ]
 

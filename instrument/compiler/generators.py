@@ -1,0 +1,79 @@
+"""Lowers comprehensions and `yield`. Each item is handed to the code that consumes it, inline."""
+
+from __future__ import annotations
+
+import ast
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from graft.instrument.compiler import calls, expressions, kinds, operators, statements
+from graft.instrument.compiler.flow import Frame, Label
+from graft.instrument.compiler.ir import Unreachable
+from graft.instrument.compiler.kinds import NONE, Value, const
+from graft.instrument.compiler.lowering import Lowering, Primitive
+from graft.instrument.compiler.source import function_at
+
+_MAKERS = {ast.ListComp: list, ast.SetComp: set, ast.DictComp: dict}
+
+
+def comprehension(cx: Lowering, node: Any) -> Value:
+    clauses = node.generators
+    first = expressions.evaluate(cx, clauses[0].iter)
+    frame = calls.new_frame(cx, function_at(node, cx.frame.function.live), cx.frame)
+    items = calls.generator(cx, frame, {}, partial(_clause, cx, node, 0, first))
+    if maker := _MAKERS.get(type(node)):
+        return calls.call(cx, const(maker), [items])
+    if len(clauses) == 1 and not clauses[0].ifs:
+        kinds.known(items).pointwise = first, const(_as_function(node, cx.frame))
+    return items
+
+
+def _as_function(node: ast.GeneratorExp, enclosing: Frame) -> Primitive:
+    def apply(cx: Lowering, item: Value) -> Value:
+        def emit() -> Value:
+            statements.assign(cx, node.generators[0].target, item)
+            return expressions.evaluate(cx, node.elt)
+
+        frame = calls.new_frame(cx, function_at(node, enclosing.function.live), enclosing)
+        return calls.run_frame(cx, frame, {}, emit)
+
+    return Primitive(apply)
+
+
+def _clause(cx: Lowering, node: Any, at: int, iterable: Value | None = None) -> None:
+    if at == len(node.generators):
+        parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+        values = [expressions.evaluate(cx, part) for part in parts]
+        _give(cx, kinds.record(tuple, values) if len(values) == 2 else values[0])
+        return
+    loop = node.generators[at]
+
+    def body(item: Value) -> None:
+        statements.assign(cx, loop.target, item)
+        onward: Label = []
+        with suppress(Unreachable):
+            for condition in loop.ifs:
+                yes, no = expressions.test(cx, condition)
+                onward += no
+                cx.land(yes)
+            _clause(cx, node, at + 1)
+            cx.jump(onward)
+        cx.land(onward)
+
+    with cx.inside(cx.frame, loop.iter):
+        operators.iterate(cx, iterable or expressions.evaluate(cx, loop.iter), body)
+
+
+def _give(cx: Lowering, item: Value) -> None:
+    assert cx.frame.on_yield is not None
+    cx.frame.on_yield(item)
+
+
+def yielded(cx: Lowering, node: ast.Yield | ast.YieldFrom) -> Value:
+    value = expressions.evaluate(cx, node.value) if node.value else NONE
+    if isinstance(node, ast.Yield):
+        _give(cx, value)
+        return NONE
+    operators.iterate(cx, value, partial(_give, cx))
+    return const(kinds.Unusable("it uses the result of `yield from`"))
