@@ -131,7 +131,7 @@ class ClusterResult(Result):
             weights = weight_array(column if layout.native else object_array(layout.unpack(column)))
         return Graph.from_arrays(ids, sources[kept], targets[kept], weights, values=self.values)
 
-    def _write_values(self, path: str) -> None:
+    def write_values(self, path: Folder) -> None:
         """Numbers go to a text file a run at a time. Other columns' form depends on all rows."""
         layout, suffix = self._layouts.value, suffix_of(Path(path))
         has_header = suffix == ".csv"
@@ -139,7 +139,7 @@ class ClusterResult(Result):
             has_header and Path(path).suffix.lower() in COMPRESSORS
         )
         if not (isinstance(layout.shape, Number) and is_joinable and self._state.num_vertices):
-            super()._write_values(path)
+            super().write_values(path)
             return
         with (
             atomic_write(path) as temporary,

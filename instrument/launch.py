@@ -191,7 +191,7 @@ class Launch:
         finally:
             self.result.stopped = stopped
             # What an executor puts off until it is needed still counts as compiling or loading.
-            for name, seconds in getattr(self._execution.executor, "set_up_seconds", {}).items():
+            for name, seconds in self._execution.executor.set_up_seconds.items():
                 self.result.seconds[name] += seconds
                 started += seconds
             self.result.seconds["compute"] = time.perf_counter() - started

@@ -97,7 +97,8 @@ class Result:
 
         return values_frame(list(self.values), list(self.values.values()))
 
-    def _write_values(self, path: str) -> None:
+    def write_values(self, path: PathLike) -> None:
+        """As TSV, CSV, JSON Lines or Parquet, by the extension."""
         from graft.runtime.output import write_values
 
         write_values(path, list(self.values), list(self.values.values()))

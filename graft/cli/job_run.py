@@ -8,12 +8,12 @@ import json
 import re
 import sys
 from collections.abc import Iterator
-from typing import IO, TYPE_CHECKING, Any, TextIO
+from typing import IO, TYPE_CHECKING, Any
 
-from graft.cli.boundary import BAD_INPUT, FAILED, say
+from graft.cli.boundary import say
 from graft.cli.options import RunOptions
 from graft.cli.progress import progress_display
-from graft.cli.supervision import announce_trace
+from graft.cli.run_request import RunRequest, exit_status
 from graft.runtime.errors import GraftError
 from graft.runtime.text import printable
 
@@ -76,38 +76,24 @@ def job_config(options: RunOptions) -> DebugConfig:
     return config
 
 
-def run_job(
-    loaded: LoadedProgram,
-    inputs: list[str],
-    options: RunOptions,
-    output: str | None,
-    trace: str | None,
-    as_json: bool,
-    debug: bool,
-    stream: TextIO,
-) -> int:
+def run_job(request: RunRequest) -> int:
     """Without -o the pairs go to standard output, and the summary keeps out of their way."""
     from graft.cli.job_text import JobText, next_commands
     from graft.instrument.job_run import JobRun, job_settings
     from graft.instrument.loading import sources_of
     from graft.plugins.job_debugging import JobDebugging
-    from graft.plugins.trace.folders import new_run_folder
 
-    spec, paths = job_and_inputs(loaded, inputs, options)
+    options, output, stream = request.options, request.output, request.stream
+    as_json, debug = request.as_json, request.debug
+    spec, paths = job_and_inputs(request.loaded, request.inputs, options)
     config, plugins = (job_config(options), options.plugins()) if debug else (None, [])
     debugging = JobDebugging(config, plugins, options.seed)
     target = output or (
         _Preview(0) if as_json else _Preview() if stream.isatty() else stream.buffer
     )
-
-    def folder() -> Any:
-        made = (trace or new_run_folder(loaded.cls.__name__)) if debug else None
-        announce_trace(made)
-        return made
-
     with progress_display() as progress:
         job = JobRun(spec, paths, job_settings(**job_options(options)), debugging)
-        result = job.run(target, folder, progress)
+        result = job.run(target, request.trace_folder, progress)
     facts = result.to_json()
     lines = [*JobText(sources_of(spec.cls)).summary(spec.cls.__name__, facts, result.captures)]
     lines += result.faults
@@ -115,7 +101,7 @@ def run_job(
         lines += ["", f"{output} was not written, since the run did not finish."]
     has_failed = facts["num_exceptions"] or facts["num_violations"]
     if debug and (has_failed or result.captures):
-        named = [trace] if trace else []
+        named = [request.trace] if request.trace else []
         commands = [["show", *named], ["reproduce", *named, "-o", "test_call.py"]]
         lines += next_commands(*commands, *[_minimize_command()] * bool(has_failed))
     if as_json:
@@ -127,9 +113,7 @@ def run_job(
         say("\n".join(lines))
     else:
         print(printable("\n".join(lines)), file=stream)
-    return (
-        FAILED if has_failed else BAD_INPUT if facts["num_checker_faults"] or result.faults else 0
-    )
+    return exit_status(facts, result.faults)
 
 
 def _minimize_command() -> list[str]:

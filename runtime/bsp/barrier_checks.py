@@ -19,6 +19,8 @@ from graft.runtime.layouts import Layout, Layouts, unseal
 from graft.runtime.watch import CHECK_ARGUMENTS, Check
 
 _CHUNK = 1 << 16  # rows unpacked into Python objects at a time
+# Gives the rows on which a check may not hold, or None for all: `CompiledExecutor.suspects`.
+Sieve = Callable[..., Array | None]
 
 
 class Past(NamedTuple):
@@ -40,8 +42,11 @@ class Past(NamedTuple):
 class BarrierChecks:
     """Writes its findings in a notebook keyed by slot: the sender's, or the edge's source's."""
 
-    def __init__(self, checks: Sequence[Check], layouts: Layouts) -> None:
+    def __init__(
+        self, checks: Sequence[Check], layouts: Layouts, sieve: Sieve | None = None
+    ) -> None:
         self._layouts = layouts
+        self._sieve: Sieve = sieve or (lambda *_, **__: None)
         self._on_edges = [(at, c) for at, c in enumerate(checks) if c.kind == "edge"]
         self._on_deliveries = [(at, c) for at, c in enumerate(checks) if c.kind == "delivery"]
         self.wanted = bool(self._on_edges or self._on_deliveries)
@@ -103,7 +108,9 @@ class BarrierChecks:
             lambda rows: _values_of(layouts.value, state, receivers[rows]),
         ]
         for position, check in self._on_deliveries:
-            for row, arguments, fault in _breaches(check, columns, len(entries), state):
+            sent = {"messages": outbox.messages, "entries": entries, "receivers": receivers}
+            suspects = self._sieve(position, state, sources=senders, **sent)
+            for row, arguments, fault in _breaches(check, columns, len(entries), state, suspects):
                 site = None if outbox.sites is None else piece.sites[outbox.sites[entries[row]]]
                 notebook.breach(int(senders[row]), "delivery", position, arguments, site, fault)
 
@@ -124,7 +131,8 @@ class BarrierChecks:
         ]
         if check.wants_reverse:
             columns.append(_reverse_values(layouts.edge, state, sources, targets))
-        for row, arguments, fault in _breaches(check, columns, len(edges), state):
+        suspects = self._sieve(position, state, sources=sources, edges=edges)
+        for row, arguments, fault in _breaches(check, columns, len(edges), state, suspects):
             arguments["target"] = state.slots.ids.item(targets[row])
             notebook.breach(int(sources[row]), "edge", position, arguments, None, fault)
 
@@ -133,20 +141,22 @@ _Column = Callable[[Any], Sequence[Any]]  # the Python values at a slice or an a
 
 
 def _breaches(
-    check: Check, columns: Sequence[_Column], count: int, state: State
+    check: Check, columns: Sequence[_Column], count: int, state: State, suspects: Array | None
 ) -> Iterator[tuple[int, dict[str, Any], Exception | None]]:
     names = [*CHECK_ARGUMENTS[check.kind][:-1], *["reverse_values"] * check.wants_reverse]
+    count = count if suspects is None else len(suspects)
     for start in range(0, count, _CHUNK):
         stop = min(start + _CHUNK, count)
+        asked = np.arange(start, stop) if suspects is None else suspects[start:stop]
         given = [
-            column(slice(start, stop)) if name in check.reads else repeat(None, stop - start)
+            column(asked) if name in check.reads else repeat(None, stop - start)
             for name, column in zip(names, columns, strict=True)
         ]
         verdicts = map(check.holds, *given, repeat(state.control.superstep))
-        faults = dict(_unless_true(verdicts, start))
-        rows = np.array(list(faults), np.int64)
+        faults = dict(_unless_true(verdicts, 0))
+        rows = asked[list(faults)]
         found = zip(*(column(rows) for column in columns), strict=True)
-        for (row, fault), values in zip(faults.items(), found, strict=True):
+        for row, fault, values in zip(rows.tolist(), faults.values(), found, strict=True):
             yield row, dict(zip(names, values, strict=True)), fault
 
 

@@ -131,6 +131,8 @@ class Executor(Protocol):
 
     engine: str
     handed_back: int
+    # Time in `compute` or `deliver` that is spent once, and counts as "compile" or "load".
+    set_up_seconds: dict[str, float]
 
     def initial_values(self, state: State, loaded: Mapping[Any, Any]) -> Array:
         """The value column of a blank state, given the values that came with the graph."""
@@ -140,5 +142,8 @@ class Executor(Protocol):
 
     def deliver(self, state: State, effects: Sequence[Effects]) -> Mail:
         """Strangers have slots by now, and `state.task` and the edges are not yet changed."""
+
+    def suspects(self, position: int, state: State, **rows: Array) -> Array | None:
+        """The only rows on which a barrier check may not hold, or None to ask it of all."""
 
     def close(self) -> None: ...

@@ -60,7 +60,7 @@ class Partition:
         self._definition = definition
         self._executor = executor
         self._loaded = loaded
-        self._recorder = plan and Recorder(plan, definition.layouts, state)
+        self._recorder = plan and Recorder(plan, definition.layouts, state, executor.suspects)
 
     @property
     def recorder(self) -> Recorder | None:

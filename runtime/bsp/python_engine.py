@@ -46,6 +46,7 @@ class PythonExecutor:
         self._progress = progress
         self._timeout = timeout
         self._pool: Pool | None = None
+        self.set_up_seconds: dict[str, float] = {}
 
     def initial_values(self, state: State, loaded: Mapping[Any, Any]) -> Array:
         return starting.initial_values(self._definition, state, state.task.active, loaded)
@@ -67,6 +68,9 @@ class PythonExecutor:
 
     def deliver(self, state: State, effects: Sequence[Effects]) -> Mail:
         return delivery.deliver(self._definition, state, effects)
+
+    def suspects(self, position: int, state: State, **rows: Array) -> Array | None:
+        return None
 
     def close(self) -> None:
         if self._pool:

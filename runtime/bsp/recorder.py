@@ -11,7 +11,7 @@ import numpy as np
 
 from graft.runtime.arrays import Array, grown
 from graft.runtime.bsp.barrier import NO_SLOTS, Mutated
-from graft.runtime.bsp.barrier_checks import BarrierChecks, Past
+from graft.runtime.bsp.barrier_checks import BarrierChecks, Past, Sieve
 from graft.runtime.bsp.effects import Effects, VertexFailed
 from graft.runtime.bsp.notebook import Notebook
 from graft.runtime.bsp.state import State
@@ -32,9 +32,11 @@ class Recording(NamedTuple):
 class Recorder:
     """Call `remember` before a superstep's effects are committed, and `record` after."""
 
-    def __init__(self, plan: WatchPlan, layouts: Layouts, state: State) -> None:
+    def __init__(
+        self, plan: WatchPlan, layouts: Layouts, state: State, sieve: Sieve | None = None
+    ) -> None:
         self._plan = plan
-        self._checks = BarrierChecks(plan.checks, layouts)
+        self._checks = BarrierChecks(plan.checks, layouts, sieve)
         self._transcriber = Transcriber(layouts)
         self._room = plan.max_captures
         self._kinds_kept = 0

@@ -218,7 +218,7 @@ def _answer(shard: Shard, report: Report, most_bytes: float) -> _Answer:
     }
     recorded = (len(calls.vertices), int(calls.ran.sum()), calls.sites) if calls else (0, 0, ())
     counts = shard.state.control.created_by_message, shard.executor.handed_back
-    return _Answer(report, *counts, dict(getattr(shard.executor, "set_up_seconds", {})), *recorded)
+    return _Answer(report, *counts, dict(shard.executor.set_up_seconds), *recorded)
 
 
 def _fewer(totals: list[Any], reducer: Any) -> list[Any]:

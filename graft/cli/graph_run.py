@@ -1,0 +1,87 @@
+"""`graft run` for a vertex program."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+from graft.cli.boundary import FAILED, INTERRUPTED, say
+from graft.cli.progress import progress_display
+from graft.cli.resuming import latest_checkpointed
+from graft.cli.run_request import RunRequest, exit_status
+from graft.instrument.arguments import configured
+from graft.instrument.launch import Launch
+from graft.plugins.trace.folders import locate
+from graft.runtime.errors import WorkerDied
+from graft.runtime.progress import Progress
+
+
+def run_graph(request: RunRequest) -> int:
+    request.options.refuse_job_flags()
+    if request.resume:
+        file = request.loaded.origin.file
+        found = locate(request.trace) if request.trace else latest_checkpointed(file)
+        request = replace(request, trace=str(found))
+    cut_short = 0
+    with ExitStack() as cluster:  # whose workers hold the values until they are written
+        with progress_display() as progress:
+            launch = _launch(request, progress, cluster)
+            try:
+                launch.run(request.trace_folder())
+            except KeyboardInterrupt:
+                cut_short = INTERRUPTED
+            except WorkerDied as death:
+                say(str(death))
+                cut_short = FAILED
+        result = launch.result
+        facts = result.to_json()
+        print(json.dumps(facts) if request.as_json else result, file=request.stream)
+        if request.as_json and facts["num_exceptions"] + facts["num_checker_faults"]:
+            say(str(result))
+        if request.output and (cut_short or facts["num_exceptions"]):
+            say(f"{request.output} was not written, since the run did not finish.")
+        elif request.output:
+            result.write_values(request.output)
+    return cut_short or exit_status(facts, result.faults)
+
+
+def _launch(request: RunRequest, progress: Progress, cluster: ExitStack) -> Launch:
+    options = request.options
+    program = configured(request.loaded.cls, options.assignments or ())
+    settings, plugins = options.settings(progress), options.plugins() if request.debug else []
+    started = time.perf_counter()
+    make: Callable[..., Launch]
+    if options.cluster is None:
+        known = options.read_graph(request.inputs, progress)
+        make = partial(_local_launch(request), program, known)
+    else:
+        from graft.cli.cluster_run import spread_inputs, typed_ids
+        from graft.instrument.cluster_launch import ClusterLaunch
+
+        spread = cluster.enter_context(spread_inputs(request.inputs, options, settings))
+        known = spread.excerpt(typed_ids(options))
+        make = partial(ClusterLaunch, program, spread)
+    load_seconds = time.perf_counter() - started
+    config = options.debug_config(known) if request.debug else None
+    launch = make(config, settings, plugins, request.loaded.origin)
+    launch.result.seconds["load"] = load_seconds
+    return launch
+
+
+def _local_launch(request: RunRequest) -> Callable[..., Launch]:
+    if not request.wants_checkpoints:
+        return Launch
+    from graft.instrument.checkpoints.launch import CheckpointedLaunch
+
+    return partial(
+        CheckpointedLaunch,
+        every=request.checkpoint_every,
+        resumed=request.trace if request.resume else None,
+        command={"arguments": sys.argv[1:], "folder": os.getcwd()},
+    )

@@ -1,0 +1,48 @@
+"""What `graft run` was asked to do, whichever kind of program it was given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from graft.cli.boundary import BAD_INPUT, FAILED
+from graft.cli.options import RunOptions
+from graft.cli.supervision import announce_trace
+
+if TYPE_CHECKING:
+    from graft.instrument.loading import LoadedProgram
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    loaded: LoadedProgram
+    inputs: list[str]
+    options: RunOptions
+    output: str | None
+    trace: str | None
+    as_json: bool
+    debug: bool
+    checkpoint_every: int | None
+    resume: bool
+    stream: TextIO  # for the results
+
+    @property
+    def wants_checkpoints(self) -> bool:
+        return self.checkpoint_every is not None or self.resume
+
+    def trace_folder(self) -> str | Path | None:
+        """Ask only once the run is sure to start, so that bad input leaves no folder behind."""
+        from graft.plugins.trace.folders import new_run_folder
+
+        folder = (self.trace or new_run_folder(self.loaded.cls.__name__)) if self.debug else None
+        announce_trace(folder)
+        return folder
+
+
+def exit_status(facts: Mapping[str, Any], sink_faults: Sequence[str]) -> int:
+    """`facts` is a result's `to_json()`."""
+    if facts["num_violations"] or facts["num_exceptions"] or facts["stopped"] == "never_ends":
+        return FAILED
+    return BAD_INPUT if facts["num_checker_faults"] or sink_faults else 0
