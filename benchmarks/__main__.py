@@ -26,6 +26,8 @@ BENCHMARKS = {
     "minimizing": ("jobs", "at_scale"),
     "job-memory": ("jobs", "memory"),
     "mrjob": ("jobs", "against_mrjob"),
+    "cluster": ("cluster", "per_superstep"),
+    "cluster-memory": ("cluster", "memory"),
     "viewer": ("viewer", "viewing"),
 }
 

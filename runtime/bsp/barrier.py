@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graft.runtime.arrays import Array, offsets_of, take_lists
+from graft.runtime.arrays import Array, offsets_of, take_lists, whole_rows
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.edges import EdgeStore
 from graft.runtime.bsp.effects import BROADCAST, Effects, Mail, Request, Task
@@ -42,14 +42,9 @@ def commit(state: State, effects: Sequence[Effects]) -> None:
     everyone = state.slots.in_order and len(active) == state.slots.count
     for piece in effects:
         calls = slice(piece.first, piece.stop)
-        _whole(state.values)[calls if everyone else active[calls]] = _whole(piece.values)
+        whole_rows(state.values)[calls if everyone else active[calls]] = whole_rows(piece.values)
         if piece.edits is not None:
             state.edges.replace(active[piece.edits.calls], *piece.edits[1:])
-
-
-def _whole(column: Array) -> Array:
-    """Records as rows of bytes, which numpy does not copy field by field."""
-    return column.view(f"V{column.itemsize}") if column.dtype.names else column
 
 
 def mutate(
@@ -152,6 +147,12 @@ def next_task(state: State, effects: Sequence[Effects], mail: Mail, born: Array)
     return Task(task.active[order], offsets, task.messages[positions])
 
 
+def _is_range_around(awake: Array, receivers: Array) -> bool:
+    """As on a cluster, where a partition's own vertices lie between those of others."""
+    within = not len(receivers) or awake[0] <= receivers[0] <= receivers[-1] <= awake[-1]
+    return bool(within and awake[-1] - awake[0] == len(awake) - 1)
+
+
 def _merged(state: State, awake: Array, born: Array, mail: Mail) -> Task:
     """The task in slot order."""
     receivers, count = mail.receivers, state.slots.count
@@ -161,6 +162,10 @@ def _merged(state: State, awake: Array, born: Array, mail: Mail) -> Task:
         if mail.by_slot is not None and len(mail.by_slot) == count + 1:
             return Task(awake, mail.by_slot, mail.messages)
         active, calls = awake, receivers
+    elif state.slots.in_order and not len(born) and _is_range_around(awake, receivers):
+        if mail.by_slot is not None and len(mail.by_slot) == count + 1:
+            return Task(awake, mail.by_slot[awake[0] : awake[-1] + 2], mail.messages)
+        active, calls = awake, receivers - awake[0]
     elif len(awake) + len(receivers) > _DENSE_SHARE * count:
         runs = np.zeros(count, np.bool_)
         runs[awake] = runs[born] = runs[receivers] = True

@@ -66,10 +66,6 @@ def deliver(definition: Definition, state: State, effects: Sequence[Effects]) ->
             senders = state.task.active[piece.first : piece.stop]
             edges = state.edges
             routes.append(Route.of(piece.outbox, edges.starts[senders], edges.degrees[senders]))
-    return deliver_routes(definition, state, routes)
-
-
-def deliver_routes(definition: Definition, state: State, routes: Sequence[Route]) -> Mail:
     sent = sum(int(route.copies.sum()) for route in routes)
     if not sent:
         return no_mail(definition)

@@ -22,6 +22,7 @@ from graft.runtime.processes import available_cores
 
 LOCAL = "local"
 _DISTRIBUTION = "graft-debugger"
+_ENVIRONMENT = "distributed.nanny.pre-spawn-environ"
 _LOOPBACK = "127.0.0.1"
 _DEFAULTS = {
     "connect-seconds": 5.0,
@@ -57,7 +58,9 @@ class Cluster:
             time.sleep(0.1)
         return dict(sorted(threads.items())[: self.most_workers])
 
-    def finished(self, futures: Iterable[Any], seconds: float, *, all_of: bool = False) -> list[Any]:
+    def finished(
+        self, futures: Iterable[Any], seconds: float, *, all_of: bool = False
+    ) -> list[Any]:
         """Those that are done once one is, or all are, or the time is up."""
         futures = list(futures)
         with self.client.as_current(), suppress(TimeoutError):
@@ -125,19 +128,26 @@ def _client_of(address: str) -> Any:
 def local_client(workers: int) -> Iterator[Any]:
     """A scheduler and single-threaded worker processes that only this machine can reach."""
     # Dask has malloc return freed memory at once, and then each superstep faults it in again.
-    untrimmed = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+    variables = {f"{_ENVIRONMENT}.MALLOC_TRIM_THRESHOLD_": None}
+    # It also replaces a hash seed of "0", which is that of Graft's commands.
+    seed = os.environ.get("PYTHONHASHSEED", "0").zfill(2)
     with ExitStack() as stack:
         # A nanny sets its worker's variables in its own process too.
-        with dask.config.set(untrimmed), mock.patch.dict(os.environ), main_hidden():
+        with (
+            dask.config.set({**variables, f"{_ENVIRONMENT}.PYTHONHASHSEED": seed}),
+            mock.patch.dict(os.environ, PYTHONHASHSEED=seed),
+            main_hidden(),
+        ):
             cluster = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
                 processes=True,
                 host=_LOOPBACK,
                 dashboard_address=None,
+                # Even without a dashboard it serves HTTP, by default on the port of a user's own.
+                scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},
                 memory_limit=0,
                 silence_logs=logging.CRITICAL,
-                env={"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0")},
             )
             stack.enter_context(cluster)
         yield stack.enter_context(Client(cluster, set_as_default=False))

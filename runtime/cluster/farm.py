@@ -58,8 +58,10 @@ class Farm:
                 return
             for future in self._finished():
                 _, request = busy.pop(future)
+                answer = _answer_of(future) if is_needed(request) else None
+                future.release()  # or Dask would run it again if its worker were lost later
                 if is_needed(request):
-                    yield request, _answer_of(future)
+                    yield request, answer
             if unneeded := {n for n, request in busy.values() if not is_needed(request)} - dropped:
                 self._client.run(_drop, self._name, unneeded, on_error="ignore")
                 dropped |= unneeded

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graft.runtime.arrays import Array, take_lists
+from graft.runtime.arrays import Array, offsets_of, spans, take_lists
 from graft.runtime.bsp.barrier import NO_SLOTS
 from graft.runtime.bsp.definition import Definition
-from graft.runtime.bsp.delivery import Route, deliver_routes
-from graft.runtime.bsp.effects import Mail, Outbox
+from graft.runtime.bsp.delivery import combined, no_mail
+from graft.runtime.bsp.effects import Mail
+from graft.runtime.bsp.folding import array_fold
 from graft.runtime.bsp.slots import MISSING
 from graft.runtime.bsp.state import State
 from graft.runtime.cluster.ranges import Ranges
+from graft.runtime.graphs.building import sorted_unique
 
 
 class Bundle(NamedTuple):
@@ -67,6 +69,10 @@ class Post:
         self._definition, self._state, self._directory = definition, state, directory
         self._sent_to = [NO_SLOTS] * directory.size
         self._received_for = [NO_SLOTS] * directory.size
+        # All receivers together, and where among them each rank's are.
+        self._receivers = self._one_each = NO_SLOTS
+        self._rows: list[Array] = []
+        self._by_slot: Array | None = None
 
     def split(self, mail: Mail) -> list[Bundle]:
         bundles = []
@@ -82,26 +88,45 @@ class Post:
 
     def merge(self, bundles: Sequence[Bundle]) -> Mail:
         """In rank order, which is the senders' id order."""
-        routes = []
-        for rank, (ids, lengths, messages) in enumerate(bundles):
-            if ids is not None:
-                self._received_for[rank] = self._directory.slots_for(ids)
-            if len(messages):
-                slots = self._received_for[rank]
-                targets = slots if lengths is None else np.repeat(slots, lengths)
-                outbox = Outbox(np.array([0, len(messages)]), targets, messages, None)
-                routes.append(_Addressed(outbox, np.broadcast_to(1, len(messages)), NO_SLOTS))
-        return deliver_routes(self._definition, self._state, routes)
+        is_repeat = all(bundle.ids is None for bundle in bundles)
+        if not is_repeat:
+            self._readdress(bundles)
+        combiner, receivers = self._definition.combiner, self._receivers
+        if not len(receivers):
+            return no_mail(self._definition)
+        if combiner is None:
+            return self._interleaved(bundles)
+        columns = [bundle.messages for bundle in bundles]
+        if fold := array_fold(combiner, columns, len(columns)):
+            totals = np.full(len(receivers), fold.identity, columns[0].dtype)
+            for rows, messages in zip(self._rows, columns, strict=True):
+                fold.into(totals, rows, messages)
+        else:
+            totals = combined(self._definition, self._interleaved(bundles))
+        if is_repeat and self._by_slot is None:
+            is_receiver = np.zeros(self._state.slots.count, np.bool_)
+            is_receiver[receivers] = True
+            self._by_slot = offsets_of(is_receiver)
+        return Mail(receivers, self._one_each, totals, len(totals), self._by_slot)
 
+    def _readdress(self, bundles: Sequence[Bundle]) -> None:
+        for rank, bundle in enumerate(bundles):
+            if bundle.ids is not None:
+                self._received_for[rank] = self._directory.slots_for(bundle.ids)
+        self._receivers = sorted_unique(np.concatenate(self._received_for))
+        self._rows = [self._receivers.searchsorted(slots) for slots in self._received_for]
+        self._one_each, self._by_slot = np.arange(len(self._receivers) + 1), None
 
-class _Addressed(Route):
-    """A route without broadcasts."""
-
-    def receivers(self, edge_targets: Array) -> Array:
-        return self.outbox.targets
-
-    def messages(self) -> Array:
-        return self.outbox.messages
+    def _interleaved(self, bundles: Sequence[Bundle]) -> Mail:
+        counts = np.zeros(len(self._receivers), np.int64)
+        for rows, bundle in zip(self._rows, bundles, strict=True):
+            counts[rows] += 1 if bundle.lengths is None else bundle.lengths
+        offsets = offsets_of(counts)
+        merged, cursors = np.empty(offsets[-1], bundles[0].messages.dtype), offsets[:-1].copy()
+        for rows, (_, lengths, messages) in zip(self._rows, bundles, strict=True):
+            merged[cursors[rows] if lengths is None else spans(cursors[rows], lengths)] = messages
+            cursors[rows] += 1 if lengths is None else lengths
+        return Mail(self._receivers, offsets, merged, len(merged))
 
 
 def _lists(mail: Mail, rows: Any) -> tuple[Array, Array]:

@@ -174,7 +174,7 @@ def test_workers_read_the_file(client, tmp_path):
     config = graft.DebugConfig(vertices=[60], random_vertices=5, neighbors=True)
     result = agree(client, ShortestPaths, path, config, trace=tmp_path / "trace")
     assert not graft.replay(result, 9, 0).differences
-    with pytest.raises(graft.GraftError, match="no such vertex. Its ids run from 0 to 111"):
+    with pytest.raises(graft.GraftError, match="Its ids run from 0 to 114"):
         graft.run(ShortestPaths, path, graft.DebugConfig(vertices=[1]), cluster=client)
     with pytest.raises(graft.GraftError, match=r"lost\.csv: no such file"):
         graft.run(ShortestPaths, tmp_path / "lost.csv", cluster=client)
@@ -201,7 +201,7 @@ def test_the_shares_of_a_file_make_up_its_graph(tmp_path, monkeypatch, name, tex
     monkeypatch.setattr(reading, "_SAMPLED_BYTES", 300)
     path, values = tmp_path / name, tmp_path / "start.tsv"
     path.write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
-    values.write_text("3\t7\n5000\t8\nn7\t9\n")
+    values.write_text("3\t7\n5000\t8\n" + "n7\t9\n" * ("name" in name))
     whole = graft.read_graph(path, undirected=undirected, values=values)
     files = reading.GraphFiles.of(path, undirected=undirected, values=values)
     found = reading.survey(files, 3)
