@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+_FEW_SPANS = 12
+_LONG_SPAN = 64
+
 
 def object_array(items: Collection[Any]) -> Array:
     """One element an item, also where the items are sequences."""
@@ -25,9 +28,28 @@ def offsets_of(lengths: Array | Sequence[int]) -> Array:
 def spans(starts: Array, lengths: Array) -> Array:
     """The ranges `start:start + length`, one after another."""
     offsets = offsets_of(lengths)
-    positions: Array = np.repeat(starts - offsets[:-1], lengths)
+    positions: Array = (starts - offsets[:-1]).repeat(lengths)
     positions += np.arange(len(positions))
     return positions
+
+
+def take_spans(starts: Array, lengths: Array, *columns: Array) -> list[Array]:
+    """Each column at `spans(starts, lengths)`. Few or long spans are copied whole."""
+    if not 0 < len(starts) <= _FEW_SPANS and lengths.sum() <= _LONG_SPAN * len(starts):
+        positions = spans(starts, lengths)
+        return [column[positions] for column in columns]
+    ranges = list(map(slice, starts.tolist(), (starts + lengths).tolist()))
+    taken = []
+    for column in columns:
+        rows = whole_rows(column)
+        joined = np.concatenate([rows[each] for each in ranges])
+        taken.append(joined if rows is column else joined.view(column.dtype))
+    return taken
+
+
+def whole_rows(column: Array) -> Array:
+    """Records as rows of bytes, which numpy does not copy field by field."""
+    return column.view(f"V{column.itemsize}") if column.dtype.names else column
 
 
 def take_lists(offsets: Array, rows: Array) -> tuple[Array, Array]:

@@ -21,6 +21,7 @@ from graft.runtime.layouts import seal
 from graft.runtime.watch import CHECK_ARGUMENTS, Check, Reason
 
 _FIRST_SITE = bytes(4)
+_new_tuple: Any = tuple.__new__
 
 
 def _rows_of(words: int) -> Any:
@@ -158,7 +159,7 @@ class _Notes(Mapping[int, Notes]):
             else:
                 arguments = host.unpack(kind, iter(row[2:]), self._texts)
             if isinstance(topic, str):
-                notes.mutations.append(Mutation(topic, arguments, site))
+                notes.mutations.append(_new_tuple(Mutation, (topic, arguments, site)))
             else:
                 names = CHECK_ARGUMENTS[self._checks[topic].kind]
                 notes.breaches.append(

@@ -23,8 +23,13 @@ class Batch(NamedTuple):
 def frame(batch: Batch) -> bytes:
     slots = [column if type(column) is list else column.nbytes for column in batch.columns]
     text = _to_json((batch.rows, batch.header, slots)).encode()
-    body = b"".join([text, *[column for column in batch.columns if type(column) is not list]])
-    return _FRAME.pack(len(text), len(body) - len(text), zlib.crc32(body)) + body
+    raw, checksum = (
+        [column for column in batch.columns if type(column) is not list],
+        zlib.crc32(text),
+    )
+    for column in raw:
+        checksum = zlib.crc32(column, checksum)
+    return b"".join([_FRAME.pack(len(text), sum(c.nbytes for c in raw), checksum), text, *raw])
 
 
 def read_frames(data: bytes) -> tuple[list[Batch], bool]:

@@ -42,6 +42,7 @@ def write_part(folder: Path, number: int, tables: dict[str, Arrow]) -> dict[str,
             use_dictionary=False,
             write_statistics=["superstep", "vertex"],
             write_page_checksum=True,
+            write_batch_size=16_384,
         ) as writer:
             writer.write_batch(table)
         content, path = sink.getvalue(), part_file(folder, name, number)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from graft.runtime.arrays import Array, grown, offsets_of, spans, take_lists
+from graft.runtime.arrays import Array, grown, offsets_of, take_spans
 from graft.runtime.bsp.barrier_checks import Past
 from graft.runtime.bsp.effects import BROADCAST, Contributions, Effects
 from graft.runtime.bsp.folding import joined
@@ -51,7 +51,9 @@ class Transcriber:
         for piece, own, their_rows in segments:
             after[their_rows] = piece.values[own - piece.first]
             halted[their_rows] = piece.halted[own - piece.first]
-        offsets, positions = take_lists(state.task.offsets, calls)
+        firsts = state.task.offsets[calls]
+        received = state.task.offsets[calls + 1] - firsts
+        (incoming,) = take_spans(firsts, received, state.task.messages)
         vertices = state.slots.ids[slots]
         sent, sites = self._sent(state, segments, vertices)
         return Calls(
@@ -61,7 +63,7 @@ class Transcriber:
             before,
             after,
             halted,
-            Lists(_spread(np.diff(offsets), rows, len(slots)), state.task.messages[positions]),
+            Lists(_spread(received, rows, len(slots)), incoming),
             sent,
             sites,
             _aggregated(segments, len(slots)),
@@ -74,28 +76,33 @@ class Transcriber:
     ) -> tuple[Sent, list[Site]]:
         lengths = np.zeros(len(vertices), np.int64)
         numbers: dict[Site, int] = {}
-        broadcast, targets = [np.zeros(0, np.bool_)], [vertices[:0]]
-        messages, sites = [self._layouts.message.pack([])], [np.zeros(0, np.int32)]
+        no_entries = np.zeros(0, np.int32)
+        parts = [[no_entries, self._layouts.message.pack([]), no_entries]]
+        strangers: list[Any] = []  # only a call that raised still has any
         for piece, calls, rows in segments:
-            outbox = piece.outbox
-            offsets, entries = take_lists(outbox.offsets, calls - piece.first)
-            if not len(entries):
+            outbox, own = piece.outbox, calls - piece.first
+            firsts = outbox.offsets[own]
+            lengths[rows] = sends = outbox.offsets[own + 1] - firsts
+            if not np.count_nonzero(sends):
                 continue
             assert outbox.sites is not None
-            lengths[rows] = sends = np.diff(offsets)
-            addresses = outbox.targets[entries]
-            broadcast.append(addresses == BROADCAST)
-            senders = np.repeat(state.task.active[calls], sends)
-            ids = state.slots.ids[np.where(addresses < 0, senders, addresses)]
-            if piece.strangers:  # only a call that raised still has them
-                named = zip(addresses.tolist(), ids.tolist(), strict=True)
-                ids = id_array([piece.strangers[-2 - at] if at < -1 else id_ for at, id_ in named])
-            targets.append(ids)
-            messages.append(outbox.messages[entries])
+            named, sent, sites = take_spans(firsts, sends, *outbox[1:3], outbox.sites)
+            if piece.strangers:
+                named = np.where(named < BROADCAST, named - len(strangers), named)
+                strangers += piece.strangers
             renumbered = [numbers.setdefault(site, len(numbers)) for site in piece.sites]
-            sites.append(np.array(renumbered, np.int32)[outbox.sites[entries]])
-        columns = map(np.concatenate, (broadcast, targets, messages, sites))
-        return Sent(offsets_of(lengths), *columns), list(numbers)
+            if renumbered != list(range(len(renumbered))):
+                sites = np.array(renumbered, np.int32)[sites]
+            parts.append([named, sent, sites])
+        addresses, messages, sites = map(np.concatenate, zip(*parts, strict=True))
+        broadcast, own_slots = addresses == BROADCAST, np.maximum(addresses, 0)
+        ids = own_slots.astype(np.int64) if state.slots.dense else state.slots.ids[own_slots]
+        if broadcast.any():
+            np.copyto(ids, vertices.repeat(lengths), where=broadcast)
+        if strangers:
+            pairs = zip(addresses.tolist(), ids.tolist(), strict=True)
+            ids = id_array([strangers[-2 - at] if at < BROADCAST else id_ for at, id_ in pairs])
+        return Sent(offsets_of(lengths), broadcast, ids, messages, sites), list(numbers)
 
     def _new_edges(self, state: State, slots: Array, starts: Array, degrees: Array) -> EdgeLists:
         edges = state.edges
@@ -105,14 +112,13 @@ class Transcriber:
         stamps = np.where(degrees > 0, starts + 2, 1)
         new = np.flatnonzero(self._given[slots] != stamps)
         self._given[slots[new]] = stamps[new]
-        positions = spans(starts[new], degrees[new])
         ids = state.slots.ids
-        targets = edges.targets[positions]
+        targets, values = take_spans(starts[new], degrees[new], edges.targets, edges.values)
         return EdgeLists(
             ids[slots[new]],
             offsets_of(degrees[new]),
             targets.astype(np.int64) if state.slots.dense else ids[targets],
-            edges.values[positions],
+            values,
         )
 
 
@@ -143,9 +149,9 @@ def _aggregated(segments: Sequence[_Segment], count: int) -> dict[str, Lists]:
             wanted = calls.astype(given.calls.dtype)  # or searchsorted would convert the long side
             starts = given.calls.searchsorted(wanted)
             lengths = given.calls.searchsorted(wanted, side="right") - starts
-            if lengths.any():
-                values = given.values[spans(starts, lengths)]
-                by_name[name].append(Contributions(np.repeat(rows, lengths), values))
+            if np.count_nonzero(lengths):
+                (values,) = take_spans(starts, lengths, given.values)
+                by_name[name].append(Contributions(rows.repeat(lengths), values))
     aggregated = {}
     for name in sorted(by_name):
         rows, values = joined(by_name[name])
