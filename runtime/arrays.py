@@ -59,6 +59,14 @@ def take_lists(offsets: Array, rows: Array) -> tuple[Array, Array]:
     return offsets_of(lengths), spans(starts, lengths)
 
 
+def distinct(*arrays: Array) -> Array:
+    """The integers in any of `arrays`, rising. `np.unique` hashes, and takes ten times as long."""
+    numbers = np.sort(np.concatenate(arrays))
+    first = np.ones(len(numbers), np.bool_)
+    np.not_equal(numbers[1:], numbers[:-1], out=first[1:])
+    return np.extract(first, numbers)
+
+
 def grown(array: Array, size: int) -> Array:
     """`array`, or a zero-padded copy with room for `size` elements and half as many again."""
     if size <= len(array):

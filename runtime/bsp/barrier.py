@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graft.runtime.arrays import Array, offsets_of, take_lists, whole_rows
+from graft.runtime.arrays import Array, distinct, offsets_of, take_lists, whole_rows
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.edges import EdgeStore
 from graft.runtime.bsp.effects import BROADCAST, Effects, Mail, Request, Task
@@ -63,7 +63,7 @@ def mutate(
     new_edges = asked("request_add_edge")
     sources = state.slots_for([request.source for request in new_edges])
     by_message = receivers[~state.alive[receivers]]
-    created = np.union1d(by_message, sources[~state.alive[sources]])
+    created = distinct(by_message, sources[~state.alive[sources]])
     _give_life(state, created, initial_values(definition, state, created, None))
     state.control.created_by_message += len(by_message)
     targets = state.slots_for([request.target for request in new_edges])
@@ -80,7 +80,7 @@ def _remove_edges(state: State, requests: Sequence[Request]) -> None:
     known = (sources >= 0) & (targets >= 0)
     if not known.any():
         return
-    edges, slots = state.edges, np.unique(sources[known])
+    edges, slots = state.edges, distinct(sources[known])
     positions = edges.positions(slots)
     owners = np.repeat(np.arange(len(slots)), edges.degrees[slots])
     kept = ~np.isin(
@@ -91,7 +91,7 @@ def _remove_edges(state: State, requests: Sequence[Request]) -> None:
 
 
 def _remove_vertices(state: State, requests: Sequence[Request]) -> None:
-    slots = np.unique(state.slots.find([request.source for request in requests]))
+    slots = distinct(state.slots.find([request.source for request in requests]))
     slots = slots[(slots >= 0) & state.alive[slots]]
     if len(slots):
         state.alive[slots] = False
@@ -116,7 +116,7 @@ def _give_life(state: State, slots: Array, values: Array) -> None:
 
 
 def _add_edges(edges: EdgeStore, sources: Array, targets: Array, values: Array) -> None:
-    slots = np.unique(sources)
+    slots = distinct(sources)
     old = edges.positions(slots)
     owners = np.concatenate([np.repeat(slots, edges.degrees[slots]), sources])
     order = np.argsort(owners, kind="stable")
@@ -174,8 +174,7 @@ def _merged(state: State, awake: Array, born: Array, mail: Mail) -> Task:
         call_of[active] = np.arange(len(active), dtype=np.int32)
         calls = call_of[receivers]
     else:
-        candidates = np.sort(np.concatenate([awake, born, receivers], dtype=np.int32))
-        active = candidates[np.diff(candidates, prepend=-1) > 0]
+        active = distinct(awake, born, receivers).astype(np.int32, copy=False)
         calls = active.searchsorted(receivers)
     lengths = np.zeros(len(active), np.int64)
     lengths[calls] = np.diff(mail.offsets)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graft.runtime.arrays import Array, offsets_of, spans, take_lists
+from graft.runtime.arrays import Array, distinct, offsets_of, spans, take_lists
 from graft.runtime.bsp.barrier import Mutated
 from graft.runtime.bsp.delivery import Route
 from graft.runtime.bsp.effects import Effects
@@ -82,7 +82,7 @@ class BarrierChecks:
                 sources, edges = edges_of(state, state.living())
             else:
                 looks_at_ends = check.reads & {"source_value", "target_value"}
-                ends = np.union1d(changed, mutated.born) if looks_at_ends else mutated.born
+                ends = distinct(changed, mutated.born) if looks_at_ends else mutated.born
                 sources, edges = self._senders.edges_touching(state, ends, fresh, check)
             living = state.alive[state.edges.targets[edges]]
             self._check_edges(state, position, check, sources[living], edges[living], notebook)
@@ -193,7 +193,7 @@ def _pair_keys(sources: Array, targets: Array) -> Array:
 
 
 def _reverse_values(layout: Layout, state: State, sources: Array, targets: Array) -> _Column:
-    owners, edges = edges_of(state, np.unique(targets))
+    owners, edges = edges_of(state, distinct(targets))
     keys = _pair_keys(owners, state.edges.targets[edges])
     order = np.argsort(keys, kind="stable")
     keys, edges = keys[order], edges[order]
@@ -270,7 +270,7 @@ class _Senders:
             [s for end in ends.tolist() for s in self._later.get(end, ())] if self._later else []
         )
         near = [ends, self._sources[incoming], np.array(later, np.int32), pairs[:, 0]]
-        sources, edges = edges_of(state, np.unique(np.concatenate(near)))
+        sources, edges = edges_of(state, distinct(*near))
         targets = state.edges.targets[edges]
         touched = np.isin(sources, ends) | np.isin(targets, ends)
         if len(pairs):

@@ -13,6 +13,8 @@ from graft.runtime.events import Answer, Breach, Notes, Outcome, Site
 from graft.runtime.failures import Failure
 from graft.runtime.watch import CheckKind, Reason
 
+_BITS = {name.lower(): reason.value for name, reason in Reason.__members__.items()}
+
 
 class Notebook:
     def __init__(self) -> None:
@@ -28,7 +30,7 @@ class Notebook:
         return page
 
     def blame(self, call: int, outcome: Outcome) -> None:
-        self.blamed[call] = self.blamed.get(call, 0) | Reason[outcome.upper()].value
+        self.blamed[call] = self.blamed.get(call, 0) | _BITS[outcome]
         self.counts[outcome] += 1
 
     def fail(self, call: int, failure: Failure) -> None:

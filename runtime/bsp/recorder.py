@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from graft.runtime.arrays import Array, grown
+from graft.runtime.arrays import Array, distinct, grown
 from graft.runtime.bsp.barrier import NO_SLOTS, Mutated
 from graft.runtime.bsp.barrier_checks import BarrierChecks, Past, Sieve
 from graft.runtime.bsp.effects import Effects, VertexFailed
@@ -80,7 +80,7 @@ class Recorder:
         blamed = [call for piece in effects for call in piece.blamed]
         if failed:
             blamed += np.flatnonzero(state.task.active == failed.slot).tolist()
-        calls = np.union1d(self._picked, blamed) if blamed else self._picked
+        calls = distinct(self._picked, np.array(blamed)) if blamed else self._picked
         if len(calls) or len(self._past.calls):
             self._past = Past.of(state, calls)
             _complete_notes(effects, calls)
@@ -116,11 +116,11 @@ class Recorder:
         if self._plan.neighbors:
             neighbors = self._neighbors(state)
             if len(new := neighbors[self._reasons[neighbors] == 0]):
-                newcomers = np.union1d(newcomers, new)
-                self._selected = np.union1d(self._selected, new)
+                newcomers = distinct(newcomers, new)
+                self._selected = distinct(self._selected, new)
             self._reasons[neighbors] |= Reason.NEIGHBOR.value
         if len(newcomers) and len(state.task.active) < state.num_vertices:
-            self._idle = np.setdiff1d(newcomers[state.alive[newcomers]], state.task.active)
+            self._idle = newcomers[state.alive[newcomers] & ~np.isin(newcomers, state.task.active)]
 
     def record(
         self,
@@ -167,7 +167,7 @@ class Recorder:
         self._room -= len(calls)
         slots = active[calls]
         if len(failing) or len(self._idle):
-            slots = np.unique(np.concatenate([slots, failing, self._idle]))
+            slots = distinct(slots, failing, self._idle)
             slots = slots[state.slots.id_order(slots)]
             calls = _calls_of(slots, active, past.calls)
         self._reasons = grown(self._reasons, state.slots.count)
