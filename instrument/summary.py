@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from graft.plugins.cycle_phrases import cycle_in_words, cycle_next_steps
+from graft.plugins.cycle_phrases import cycle_in_words
 from graft.plugins.trace import phrases
 from graft.runtime.failures import Failure
 from graft.runtime.text import counted, printable
@@ -102,6 +102,6 @@ def _next_steps(facts: Mapping[str, Any]) -> Iterator[str]:
     if facts["num_violations"] or facts["num_exceptions"]:
         yield f"Next: graft reproduce{trace} -o test_bug.py   (or: graft show, debug, ui)"
     elif facts["cycle"]:
-        yield from cycle_next_steps(facts["cycle"], trace)
+        yield f"Next: graft show{trace} --replay"
     else:
         yield f"Next: graft show{trace}   (or: graft ui)"

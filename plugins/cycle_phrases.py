@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -25,11 +24,3 @@ def cycle_in_words(cycle: Mapping[str, Any]) -> Iterator[str]:
         parts += [f"state[{name!r}] = {value}" for name, value in phase["state"].items()]
         if parts:
             yield f"  The master in superstep {phase['superstep']}: {', '.join(parts)}"
-
-
-def cycle_next_steps(cycle: Mapping[str, Any], trace: str) -> Iterator[str]:
-    """`trace` is what to put after a command's name, with its space."""
-    vertex, start = shlex.quote(str(cycle["active"][0])), cycle["start"]
-    yield f"Next: graft show{trace} --vertex {vertex} --superstep {start} --replay"
-    yield f"  To capture all that are active, run again with --capture-all --supersteps {start}:"
-    yield "  To find a small graph that never ends, put minimize for run, and add -o small.txt"

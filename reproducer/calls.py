@@ -50,6 +50,8 @@ def find_call(
     failure = _failure(trace, vertex, superstep, master)
     if failure is not None:
         vertex, superstep = failure.vertex, failure.superstep
+    elif vertex is None and superstep is None and not master and trace.summary.get("cycle"):
+        return _find_call_in_cycle(trace, current, progress)
     elif vertex is None and not master:
         where = "The run has" if superstep is None else f"Superstep {superstep} has"
         raise GraftError(
@@ -78,6 +80,17 @@ def _failure(
         return trace.first_failure()
     both = (each for kind in (trace.exceptions, trace.violations) for each in kind)
     return next((each for each in both if each.superstep == superstep), None)
+
+
+def _find_call_in_cycle(trace: Trace, current: bool, progress: Progress) -> Found:
+    cycle = trace.summary["cycle"]
+    last = cycle["start"] + cycle["length"] - 1  # by when each active vertex has run in it
+    found = _find_vertex_call(trace, cycle["active"][0], last, True, current, progress)
+    found.notes.append(
+        "This is one call of the cycle in which the run is caught. For a test that fails until "
+        "the run ends, use graft minimize --test."
+    )
+    return found
 
 
 def _find_vertex_call(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import sys
 import time
 from collections.abc import Callable
@@ -14,12 +15,13 @@ from functools import partial
 from graft.cli.boundary import FAILED, INTERRUPTED, say
 from graft.cli.progress import progress_display
 from graft.cli.resuming import latest_checkpointed
-from graft.cli.run_request import RunRequest, exit_status
+from graft.cli.run_request import RunRequest, exit_status, minimize_command
 from graft.instrument.arguments import configured
 from graft.instrument.launch import Launch
 from graft.plugins.trace.folders import locate
 from graft.runtime.errors import WorkerDied
 from graft.runtime.progress import Progress
+from graft.runtime.text import printable
 
 
 def run_graph(request: RunRequest) -> int:
@@ -42,13 +44,17 @@ def run_graph(request: RunRequest) -> int:
         result = launch.result
         facts = result.to_json()
         print(json.dumps(facts) if request.as_json else result, file=request.stream)
+        status = exit_status(facts, result.faults)
+        if status == FAILED and request.debug and not (request.as_json or cut_short):
+            command = shlex.join(["graft", *minimize_command()])
+            print(printable(f"  or: {command}"), file=request.stream)
         if request.as_json and facts["num_exceptions"] + facts["num_checker_faults"]:
             say(str(result))
         if request.output and (cut_short or facts["num_exceptions"]):
             say(f"{request.output} was not written, since the run did not finish.")
         elif request.output:
             result.write_values(request.output)
-    return cut_short or exit_status(facts, result.faults)
+    return cut_short or status
 
 
 def _launch(request: RunRequest, progress: Progress, cluster: ExitStack) -> Launch:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import itertools
 import json
 import re
 import sys
@@ -13,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any
 from graft.cli.boundary import say
 from graft.cli.options import RunOptions
 from graft.cli.progress import progress_display
-from graft.cli.run_request import RunRequest, exit_status
+from graft.cli.run_request import RunRequest, exit_status, minimize_command
 from graft.runtime.errors import GraftError
 from graft.runtime.text import printable
 
@@ -103,7 +102,7 @@ def run_job(request: RunRequest) -> int:
     if debug and (has_failed or result.captures):
         named = [request.trace] if request.trace else []
         commands = [["show", *named], ["reproduce", *named, "-o", "test_call.py"]]
-        lines += next_commands(*commands, *[_minimize_command()] * bool(has_failed))
+        lines += next_commands(*commands, *[minimize_command()] * bool(has_failed))
     if as_json:
         print(json.dumps(facts), file=stream)
     elif isinstance(target, _Preview):
@@ -114,28 +113,6 @@ def run_job(request: RunRequest) -> int:
     else:
         print(printable("\n".join(lines)), file=stream)
     return exit_status(facts, result.faults)
-
-
-def _minimize_command() -> list[str]:
-    """The command as it was typed, less the options that are only `run`'s."""
-    typed = iter(sys.argv[2:])
-    kept = []
-    for word in itertools.takewhile("--".__ne__, typed):
-        if word in ("-o", "--output", "--trace"):
-            next(typed, None)
-        elif not word.startswith(("--output=", "--trace=", "--json")):
-            kept.append(word)
-    own = list(typed)
-    return [
-        "minimize",
-        *kept,
-        "-o",
-        "small.txt",
-        "--test",
-        "test_small.py",
-        *["--"] * bool(own),
-        *own,
-    ]
 
 
 class _Preview(io.RawIOBase, IO[bytes]):

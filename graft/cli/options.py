@@ -23,8 +23,12 @@ if TYPE_CHECKING:
     from graft.plugins.config import DebugConfig
     from graft.runtime.graphs.graph import Graph
 
-Program = Annotated[str, typer.Argument(help="file.py, file.py:Class or module:Class.")]
-Inputs = Annotated[list[str], typer.Argument(help="Input files, or - for standard input.")]
+Program = Annotated[
+    str, typer.Argument(metavar="PROGRAM", help="file.py, file.py:Class or module:Class.")
+]
+Inputs = Annotated[
+    list[str], typer.Argument(metavar="INPUT", help="Input files, or - for standard input.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
 

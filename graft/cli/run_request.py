@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,8 @@ from graft.cli.supervision import announce_trace
 
 if TYPE_CHECKING:
     from graft.instrument.loading import LoadedProgram
+
+_TAKE_A_VALUE = ("-o", "--output", "--trace", "--checkpoint-every")
 
 
 @dataclass(frozen=True)
@@ -46,3 +50,17 @@ def exit_status(facts: Mapping[str, Any], sink_faults: Sequence[str]) -> int:
     if facts["num_violations"] or facts["num_exceptions"] or facts["stopped"] == "never_ends":
         return FAILED
     return BAD_INPUT if facts["num_checker_faults"] or sink_faults else 0
+
+
+def minimize_command() -> list[str]:
+    """The command as it was typed, less the options that are only `run`'s."""
+    typed = iter(sys.argv[2:])
+    kept = []
+    for word in itertools.takewhile("--".__ne__, typed):
+        if word in _TAKE_A_VALUE:
+            next(typed, None)
+        elif word.partition("=")[0] not in (*_TAKE_A_VALUE, "--json", "--resume"):
+            kept.append(word)
+    own = list(typed)
+    written = ["-o", "small.txt", "--test", "test_small.py"]
+    return ["minimize", *kept, *written, *["--"] * bool(own), *own]

@@ -52,14 +52,20 @@ class TraceText:
         trace = self._trace
         counts = phrases.failure_counts(trace.store)
         yield f"{phrases.title(trace.spec)}, started {phrases.started(trace.store.manifest)}"
-        facts = [counted(len(trace.supersteps), "superstep")]
+        stopped, cycle = trace.summary.get("stopped"), trace.summary.get("cycle")
+        # The superstep in which the master halts has a row, though no vertex runs in it.
+        facts = [counted(len(trace.supersteps) - (stopped == "master"), "superstep")]
         for first in trace.supersteps[:1]:
             facts.append(counted(first.total_vertices, "vertex", "vertices"))
             facts.append(counted(first.total_edges, "edge"))
-        yield ", ".join([*facts, counted(len(trace.captures), "capture"), phrases.failures(counts)])
-        if stopped := trace.summary.get("stopped"):
+            last = trace.supersteps[-1]
+            if (first.total_vertices, first.total_edges) != (last.total_vertices, last.total_edges):
+                facts[-1] += " at the start"
+        facts.append(counted(len(trace.captures), "capture"))
+        yield ", ".join(facts if cycle and not counts else [*facts, phrases.failures(counts)])
+        if stopped:
             yield f"It stopped because {phrases.ending(stopped)}."
-        if cycle := trace.summary.get("cycle"):
+        if cycle:
             yield from cycle_in_words(cycle)
         if trace.index.numbers("supersteps", "capped").any():
             yield "The cap on captures was reached. Failures past it are counted, but not kept."
@@ -123,6 +129,11 @@ class TraceText:
         named = [self._name] if self._name else []
         if failure:
             vertex, superstep = failure.vertex, failure.superstep
+        elif trace.summary.get("cycle"):
+            yield "Next"
+            yield "  " + shlex.join(["graft", "show", *named, "--replay"])
+            yield "  " + shlex.join(["graft", "ui", *named])
+            return
         elif trace.captures:
             first = trace.captures.excerpts(slice(1), 0)[0].capture
             vertex, superstep = first.vertex, first.superstep

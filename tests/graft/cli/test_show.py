@@ -6,6 +6,7 @@ import typer
 from made_events import EVERYONE, SITES, Call, events_of, layouts_of, writer_of
 from typer.testing import CliRunner
 
+import graft
 from graft.cli.runs import runs
 from graft.cli.show import show
 from graft.plugins.trace.folders import new_run_folder
@@ -114,3 +115,18 @@ def test_replay_serves_a_vertex_that_was_never_captured(project):
     text = project.graft(*selection, "--replay").stdout
     assert "value after  2\n" in text
     assert any(line.startswith(">") and "set_value" in line for line in text.splitlines())
+
+
+def test_the_overview_counts_as_the_run_did(tmp_path, monkeypatch):
+    class Growing(graft.Computation):
+        def master_compute(self, master):
+            if master.superstep == 2:
+                master.halt()
+
+        def compute(self, vertex, messages):
+            vertex.add_edge(vertex.id)
+
+    monkeypatch.chdir(tmp_path)
+    result = graft.run(Growing, graft.Graph.from_edges([(1, 2)]), graft.DebugConfig(), trace="t")
+    assert result.supersteps == 2
+    assert "2 supersteps, 2 vertices, 1 edge at the start" in printed(show, "t")

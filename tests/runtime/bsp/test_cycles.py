@@ -174,6 +174,9 @@ def test_the_command_exits_with_1_and_its_next_step_works(project):
     project.write("envy.txt", "".join(f"{a} {b} {w}.0\n" for a, b, w in ENVY))
     command = "run", "graft.examples.matching:BuggyMatching", "envy.txt"
     assert json.loads(project.graft(*command, "--json", status=1).stdout)["stopped"] == "never_ends"
-    assert "a cycle of 2 supersteps" in project.graft("show").stdout
+    overview = project.graft("show").stdout
+    assert "a cycle of 2 supersteps" in overview and "no failures" not in overview
+    assert "graft show --replay" in overview
+    assert "one call of the cycle" in project.graft("reproduce", "-o", "test_call.py").stdout
     step = project.graft(*command, status=1).stdout.partition("Next: graft ")[2].splitlines()[0]
     assert "if vertex.value.matched" in project.graft(*step.split()).stdout
