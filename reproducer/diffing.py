@@ -22,7 +22,7 @@ from graft.runtime.arrays import Array
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.events import Events, Observer
 from graft.runtime.graphs.graph import id_key
-from graft.runtime.progress import Progress, silent
+from graft.runtime.progress import Progress, prefixed, silent
 from graft.runtime.text import counted
 from graft.runtime.watch import WatchPlan
 
@@ -74,12 +74,12 @@ def diff(first: TraceLike, second: TraceLike, *, progress: Progress = silent) ->
     shared = definitions[0].aggregators.keys() & definitions[1].aggregators.keys()
     with tempfile.TemporaryFile() as scratch:
         comparison = _Comparison(scratch)
-        for trace, other, then in zip(
-            traces, reversed(definitions), (comparison.keep, comparison.compare), strict=True
-        ):
+        passes = {"first": comparison.keep, "second": comparison.compare}
+        for trace, other, which in zip(traces, reversed(definitions), passes, strict=True):
             run = RecordedRun(trace)
-            observer = _observer(Definition(run.program), other, shared, then)
-            run.rerun(WatchPlan(all_active=True), observer, last, progress=progress)
+            observer = _observer(Definition(run.program), other, shared, passes[which])
+            told = prefixed(progress, f"{which} run, ")
+            run.rerun(WatchPlan(all_active=True), observer, last, progress=told)
             scratch.seek(0)
     notes = [comparison.aggregator[1]] if comparison.aggregator else []
     if comparison.vertices:

@@ -36,7 +36,7 @@ from graft.runtime.events import Events, Observer
 from graft.runtime.files import PathLike
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.program import Computation
-from graft.runtime.progress import Progress, silent
+from graft.runtime.progress import Progress, prefixed, silent
 from graft.runtime.watch import Check, WatchPlan
 
 TraceLike = Trace | Result | PathLike | None
@@ -180,9 +180,7 @@ class RecordedRun:
             engine="auto" if wrapped is None else "python",
             max_supersteps=through + 1,
             seed=self.seed,
-            progress=lambda activity, done=0, total=None: progress(
-                f"replay: {activity}", done, total
-            ),
+            progress=prefixed(progress, f"replay to superstep {through}: "),
             notify=lambda _: None,
         )
         saved = self._checkpoint(since)

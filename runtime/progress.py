@@ -10,3 +10,8 @@ class Progress(Protocol):
 
 def silent(activity: str, done: int = 0, total: int | None = None) -> None:
     """The `Progress` that shows nothing."""
+
+
+def prefixed(progress: Progress, prefix: str) -> Progress:
+    """For work that is one part of a longer task."""
+    return lambda activity, done=0, total=None: progress(prefix + activity, done, total)

@@ -87,6 +87,12 @@ def test_a_run_that_was_cut_short_does_not_differ(project):
     assert found.superstep is None and "second run was stopped" in found.notes[0]
 
 
+def test_progress_says_which_run_is_repeated_and_how_far(project):
+    trace, told = record(project, PROGRAM, options={"max_supersteps": 2}), set()
+    graft.diff(trace, trace, progress=lambda activity, *_: told.add(activity.partition(":")[0]))
+    assert {"first run, replay to superstep 1", "second run, replay to superstep 1"} <= told
+
+
 def first_difference(*results):
     """Straight from the captures of every call."""
     calls = [
