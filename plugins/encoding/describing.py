@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import datetime
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -64,6 +65,8 @@ def _scalar(tag: str, body: Any) -> str | None:
     if tag == "enum":
         member = f".{body['name']}" if body["name"] else f"({_whole(body['value'])})"
         return short_name(body["class"]) + member
+    if tag == "timezone" and body == untag(encode(datetime.UTC))[1]:
+        return "UTC"
     if tag == "name":
         return short_name(body)
     if tag == "omitted":

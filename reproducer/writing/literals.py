@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import keyword
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -33,6 +34,8 @@ class Literals:
             return self.of(body[1])
         if tag in ("atom", "float", "int", "str", "bytes"):
             return self._atom(decode(tagged))
+        if tag == "timezone" and tagged == encode(datetime.UTC):
+            return Code(self._names.imported("datetime", "UTC"))
         if tag in CONSTRUCTORS:
             kind = CONSTRUCTORS[tag]
             return call(self._names.imported(kind.__module__, tag), *self._each(body))

@@ -1,5 +1,6 @@
 import collections
 import dataclasses
+import datetime
 import json
 import math
 import pickle
@@ -134,3 +135,4 @@ def test_descriptions_read_like_python():
         r"[0.1, Color.RED, (1,), {2: {3}}, Pair(left=inf, right='\x1b\n'), array([0, 1])]"
     )
     assert describe(list(range(100)), 12) == "[0, 1, 2,..."
+    assert describe(datetime.time(6, tzinfo=datetime.UTC)) == "time(6, 0, 0, 0, UTC)"

@@ -1,4 +1,5 @@
 import ast
+import datetime
 import subprocess
 import sys
 import textwrap
@@ -77,6 +78,7 @@ def test_ruff_leaves_literals_as_they_are(tmp_path):
         (Pair(Color.RED, Frozen(1)), "Pair(left=Color.RED, right=Frozen(part=1))"),
         (Scaled(1.0), "rebuild(Scaled, amount=2.0, history=[])"),
         (np.int16(3), "np.int16(3)"),
+        (datetime.time(6, tzinfo=datetime.UTC), "time(6, 0, 0, 0, UTC)"),
     ],
 )
 def test_literals_are_readable(value, expected):
