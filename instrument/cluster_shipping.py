@@ -131,8 +131,8 @@ class _Noting(cloudpickle.Pickler):  # type: ignore[misc]
         if issubclass(kind, type | FunctionType | ModuleType):
             name = str(value.__name__ if issubclass(kind, ModuleType) else value.__module__)
             file = loaded_from(vars(sys.modules[name])) if name in sys.modules else None
-            if name == "__main__" and vars(sys.modules[name]).get(value.__name__) is value:
-                self.in_main[value.__name__] = value
+            if name == "__main__" and vars(sys.modules[name]).get(key := value.__name__) is value:
+                self.in_main[key] = value
             if not is_grafts(name) and not (file and is_library(file)):
                 self.modules.update([name] if file else [])
                 self.files.update([value.__code__.co_filename] if kind is FunctionType else [])

@@ -128,13 +128,14 @@ def _client_of(address: str) -> Any:
 def local_client(workers: int) -> Iterator[Any]:
     """A scheduler and single-threaded worker processes that only this machine can reach."""
     # Dask has malloc return freed memory at once, and then each superstep faults it in again.
-    variables = {f"{_ENVIRONMENT}.MALLOC_TRIM_THRESHOLD_": None}
+    settings: dict[str, Any] = {f"{_ENVIRONMENT}.MALLOC_TRIM_THRESHOLD_": None}
+    settings["distributed.worker.profile.enabled"] = False  # which only a dashboard shows
     # It also replaces a hash seed of "0", which is that of Graft's commands.
     seed = os.environ.get("PYTHONHASHSEED", "0").zfill(2)
     with ExitStack() as stack:
         # A nanny sets its worker's variables in its own process too.
         with (
-            dask.config.set({**variables, f"{_ENVIRONMENT}.PYTHONHASHSEED": seed}),
+            dask.config.set({**settings, f"{_ENVIRONMENT}.PYTHONHASHSEED": seed}),
             mock.patch.dict(os.environ, PYTHONHASHSEED=seed),
             main_hidden(),
         ):

@@ -29,7 +29,7 @@ _LEAVING_SECONDS = 10.0
 
 
 class Server(Protocol):
-    def __call__(self, request: Any, is_wanted: Callable[[], bool]) -> Any:
+    def __call__(self, request: Any, is_wanted: Callable[[], bool], /) -> Any:
         """It may return anything once the answer is no longer wanted."""
 
     def close(self) -> None: ...
@@ -100,7 +100,7 @@ class Farm:
 
 def _answer_of(future: Any) -> Any:
     try:
-        return future.result()
+        return pickle.loads(future.result())
     except KilledWorker as death:
         raise WorkerDied("A task was running on several workers when they died.") from death
 
@@ -136,10 +136,11 @@ _stalls: dict[str, _Stall] = {}
 _lock = threading.Lock()
 
 
-def _serve(name: str, make: bytes, number: int, request: bytes) -> Any:
+def _serve(name: str, make: bytes, number: int, request: bytes) -> bytes:
+    """The answer is pickled here, since Dask would turn its named tuples into plain ones."""
     stall = _stalls.setdefault(name, _Stall())
     if number in stall.dropped:
-        return None
+        return pickle.dumps(None)
     # A nanny's worker is a daemon, which may have no children. Ours end when it does.
     multiprocessing.current_process().daemon = False
     server: Server = stall.take() or pickle.loads(make)()
@@ -151,7 +152,7 @@ def _serve(name: str, make: bytes, number: int, request: bytes) -> Any:
             raise GraftError(f"A worker lacks the module {error.name}. Install it there.") from None
         raise
     stall.put(server)
-    return answer
+    return pickle.dumps(answer)
 
 
 def _drop(name: str, numbers: set[int]) -> None:

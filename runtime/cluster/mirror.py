@@ -11,7 +11,7 @@ import numpy as np
 
 from graft.runtime.arrays import Array, offsets_of
 from graft.runtime.bsp.barrier import NO_SLOTS, Mutated
-from graft.runtime.bsp.barrier_checks import BarrierChecks, Past, edges_of, fresh_edges
+from graft.runtime.bsp.barrier_checks import BarrierChecks, Past, Sieve, edges_of, fresh_edges
 from graft.runtime.bsp.edges import EdgeStore
 from graft.runtime.bsp.effects import Effects
 from graft.runtime.bsp.notebook import Notebook
@@ -47,9 +47,14 @@ class MirroredChecks(BarrierChecks):
     """Every rank must call `refresh` before any calls `check`."""
 
     def __init__(
-        self, checks: Sequence[Check], layouts: Layouts, directory: Directory, exchange: Exchange
+        self,
+        checks: Sequence[Check],
+        layouts: Layouts,
+        directory: Directory,
+        exchange: Exchange,
+        sieve: Sieve,
     ) -> None:
-        super().__init__(checks, layouts)
+        super().__init__(checks, layouts, sieve)
         self._directory, self._exchange = directory, exchange
         self._wants_reverse = any(check.wants_reverse for check in checks)
         self._known = 0  # slots

@@ -70,7 +70,8 @@ class Post:
         self._sent_to = [NO_SLOTS] * directory.size
         self._received_for = [NO_SLOTS] * directory.size
         # All receivers together, and where among them each rank's are.
-        self._receivers = self._one_each = NO_SLOTS
+        self._receivers: Array = NO_SLOTS
+        self._one_each: Array = NO_SLOTS
         self._rows: list[Array] = []
         self._by_slot: Array | None = None
 
@@ -99,8 +100,9 @@ class Post:
         columns = [bundle.messages for bundle in bundles]
         if fold := array_fold(combiner, columns, len(columns)):
             totals = np.full(len(receivers), fold.identity, columns[0].dtype)
-            for rows, messages in zip(self._rows, columns, strict=True):
-                fold.into(totals, rows, messages)
+            with np.errstate(all="ignore"):  # `ufunc.at` is ten times slower on unpickled arrays.
+                for rows, messages in zip(self._rows, columns, strict=True):
+                    totals[rows] = fold.ufunc(totals[rows], messages)
         else:
             totals = combined(self._definition, self._interleaved(bundles))
         if is_repeat and self._by_slot is None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from graft.runtime.arrays import Array, offsets_of
 from graft.runtime.bsp.barrier import NO_SLOTS, Mutated
+from graft.runtime.bsp.barrier_checks import Sieve
 from graft.runtime.bsp.effects import Effects, VertexFailed
 from graft.runtime.bsp.recorder import Recorder, Recording
 from graft.runtime.bsp.state import State
@@ -30,6 +31,7 @@ class RankRecorder(Recorder):
         state: State,
         directory: Directory,
         exchange: Exchange,
+        sieve: Sieve,
     ) -> None:
         def own(ids: Sequence[Any]) -> tuple[Any, ...]:
             return tuple(each for each in ids if directory.ranges.owner(each) == directory.rank)
@@ -37,7 +39,9 @@ class RankRecorder(Recorder):
         super().__init__(
             replace(plan, chosen=own(plan.chosen), random=own(plan.random)), layouts, state
         )
-        self._checks: MirroredChecks = MirroredChecks(plan.checks, layouts, directory, exchange)
+        self._checks: MirroredChecks = MirroredChecks(
+            plan.checks, layouts, directory, exchange, sieve
+        )
         self._directory, self._exchange = directory, exchange
         self._announced = -1  # the edge changes at the last announcement
         self._neighbors_afar = NO_SLOTS  # own vertices that other ranks have just selected
@@ -109,13 +113,18 @@ def joined_calls(parts: Sequence[Calls]) -> Calls:
         ]
         for part in parts
     ]
-    sent = map(column, ("sent.broadcast", "sent.targets", "sent.messages"))
+    broadcast, targets, messages = map(column, ("sent.broadcast", "sent.targets", "sent.messages"))
     firsts = offsets_of([len(part.vertices) for part in parts]).tolist()
     names = sorted({name for part in parts for name in part.aggregated})
     return Calls(
-        *map(column, ("vertices", "reasons", "ran", "before", "after", "halted")),
+        column("vertices"),
+        column("reasons"),
+        column("ran"),
+        column("before"),
+        column("after"),
+        column("halted"),
         Lists(offsets("incoming"), column("incoming.items")),
-        Sent(offsets("sent"), *sent, np.concatenate(sites)),
+        Sent(offsets("sent"), broadcast, targets, messages, np.concatenate(sites)),
         list(numbers),
         {name: _aggregated(parts, name) for name in names},
         EdgeLists(

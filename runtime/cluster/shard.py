@@ -62,9 +62,11 @@ class Shard(Partition):
         super().__init__(definition, state, executor, None, loaded)
         self.definition, self.executor, self.plan = definition, executor, plan
         self.last_calls: Calls | None = None
-        self._recorder: RankRecorder | None = plan and RankRecorder(
-            plan, definition.layouts, state, directory, exchange
-        )
+        self._recorder: RankRecorder | None = None
+        if plan is not None:
+            self._recorder = RankRecorder(
+                plan, definition.layouts, state, directory, exchange, executor.suspects
+            )
         self._directory, self._trade = directory, exchange
         self._post = Post(definition, state, directory)
 

@@ -49,10 +49,15 @@ def test_examples_on_one_two_and_three_workers(client, program, graph):
 
 
 def test_the_compiled_engine(client):
-    config = graft.DebugConfig(all_active=True, message_constraint="message < 0.01")
+    config = graft.DebugConfig(
+        all_active=True,
+        message_constraint="message < 0.01",
+        edge_constraint="source_value < 2.1 * target_value",
+        delivery_constraint="message < 0.37 * target_value",
+    )
     result = agree(client, PageRank(iterations=3), DIRECTED, config, [2], engine="compiled")
     assert result.engine == "compiled"
-    assert result.violations
+    assert {each.kind for each in result.violations} == {"message", "edge", "delivery"}
 
 
 class Mood(enum.Enum):
