@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import cmath
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -10,17 +12,24 @@ import numpy as np
 from graft.plugins.encoding import fields_of, same
 
 _NUMBERS = int | float | complex | np.number
+_INEXACT = float | complex | np.inexact
 _DIGITS_TRUSTED = 0.58  # of those that the type has: 9 of a float's, 4 of a float32's
 
 
+@functools.cache
+def _tolerance(kind: Any) -> float:
+    return math.pow(np.finfo(kind).eps, _DIGITS_TRUSTED)
+
+
 def close(first: Any, second: Any) -> bool:
+    kind = type(first)
+    if kind is type(second) and kind in (int, float, str) and first == second:
+        return True
     if isinstance(first, _NUMBERS) and isinstance(second, _NUMBERS):
-        inexact: list[Any] = [
-            x for x in (first, second) if isinstance(x, float | complex | np.inexact)
-        ]
+        inexact: list[Any] = [type(x) for x in (first, second) if isinstance(x, _INEXACT)]
         if first == second or not inexact:
             return bool(first == second)
-        tolerance = max(float(np.finfo(type(x)).eps) for x in inexact) ** _DIGITS_TRUSTED
+        tolerance = max(map(_tolerance, inexact))
         near = cmath.isclose(first, second, rel_tol=tolerance, abs_tol=tolerance / 1000)
         return near or same(first, second)
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):

@@ -78,6 +78,7 @@ class CycleFinder:
         self._snapshot: Snapshot | None = None
         self._taken = self._next_anchor = 0
         self._last_draw = -1
+        self._repeats = False  # since the anchor
 
     @cached_property
     def _use(self) -> SuperstepUse:
@@ -92,9 +93,10 @@ class CycleFinder:
         counts = report.awake, report.sent, report.total_vertices, report.total_edges
         if counts == self._counts and self._glimpse.matches(self._state):
             self._examine(now)
-        elif counts == self._counts and now >= _LONG_RUN:
-            self._note_long_run(now, report.awake)
         if now >= self._next_anchor:
+            if now >= _LONG_RUN and self._counts and not self._repeats:
+                self._note_long_run(now, report.awake)
+            self._repeats = False
             self._counts, self._glimpse, self._snapshot = counts, Glimpse(self._state), None
             self._next_anchor = now + _window(now)
         return None
@@ -104,9 +106,8 @@ class CycleFinder:
             self._snapshot, self._taken = Snapshot(self._state), now
             self._next_anchor = now + _window(now)
         elif self._snapshot.matches(self._state):
+            self._repeats = True
             self._judge_repeat(now)
-        elif now >= _LONG_RUN:
-            self._note_long_run(now, len(self._state.task.active))
 
     def _judge_repeat(self, now: int) -> None:
         repeat = f"Superstep {now} starts from the same state as superstep {self._taken}"
@@ -125,7 +126,7 @@ class CycleFinder:
             self._mark_active(self.cycle)
 
     def _note_long_run(self, now: int, awake: int) -> None:
-        if self._warn and self._stops and self._glimpse.has_same_vertices(self._state):
+        if self._stops and self._glimpse.has_same_vertices(self._state):
             running = counted(awake, "vertex is", "vertices are")
             self._doubt(f"{running} still running in superstep {now:,}", "no state has repeated")
 

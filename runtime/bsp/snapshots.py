@@ -24,13 +24,14 @@ class Glimpse:
         self.active = _sample(state.task.active).copy()
         self._values = state.values[self.active]
         self._messages = _sample(state.task.messages).copy()
+        self._probe = _probe(state)
 
     def has_same_vertices(self, state: State) -> bool:
         return _sample(state.task.active).tobytes() == self.active.tobytes()
 
     def matches(self, state: State) -> bool:
         return (
-            state.task.active[0] == self.active[0]
+            _probe(state) == self._probe
             and _same(state.values[self.active], self._values)
             and self.has_same_vertices(state)
             and _same(_sample(state.task.messages), self._messages)
@@ -76,6 +77,13 @@ class Snapshot:
         now, then = edges.positions(moved), spans(self._starts[moved], edges.degrees[moved])
         pairs = zip((edges.targets, edges.values), self._lists, strict=True)
         return all(_same(new[now], old[then]) for new, old in pairs)
+
+
+def _probe(state: State) -> tuple[int, bytes]:
+    """One running vertex and, if it is a number, its value."""
+    active, values = state.task.active, state.values
+    slot = active.item(len(active) // 2)
+    return slot, values[slot : slot + 1].tobytes() if values.dtype.kind in "biuf" else b""
 
 
 def _sample(column: Array) -> Array:
