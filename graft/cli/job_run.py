@@ -90,9 +90,13 @@ def run_job(request: RunRequest) -> int:
     target = output or (
         _Preview(0) if as_json else _Preview() if stream.isatty() else stream.buffer
     )
-    with progress_display() as progress:
-        job = JobRun(spec, paths, job_settings(**job_options(options)), debugging)
-        result = job.run(target, request.trace_folder, progress)
+    try:
+        with progress_display() as progress:
+            job = JobRun(spec, paths, job_settings(**job_options(options)), debugging)
+            result = job.run(target, request.trace_folder, progress)
+    except KeyboardInterrupt as interrupt:
+        say(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]))
+        raise
     facts = result.to_json()
     lines = [*JobText(sources_of(spec.cls)).summary(spec.cls.__name__, facts, result.captures)]
     lines += result.faults

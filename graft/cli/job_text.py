@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from graft.cli.trace_text import table
+from graft.cli.trace_text import _more, _section, table
 from graft.plugins import job_phrases
 from graft.plugins.encoding import describe
 from graft.plugins.job_captures import JobCapture, JobRaised, OutputViolation, Pair
@@ -112,16 +112,6 @@ class JobText:
             rows.append([str(each.step), each.method, job_phrases.subject(each), reasons])
         yield from table(rows)
         yield from _more(self._items, len(captures))
-
-
-def _section(label: str, lines: Iterable[str]) -> Lines:
-    for at, line in enumerate(lines):
-        yield f"  {label if at == 0 else '':<10}{line}".rstrip()
-
-
-def _more(shown: int, total: int) -> Lines:
-    if total > shown:
-        yield f"... and {total - shown:,} more"
 
 
 def next_commands(*commands: Sequence[str]) -> Lines:

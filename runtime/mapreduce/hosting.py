@@ -49,6 +49,7 @@ class Host:
         self._forks = can_fork and not self._is_reusable
         self._has_begun = False
         gc.freeze()  # A collection would touch, and so copy, every inherited object.
+        gc.set_threshold(50_000)  # The pairs that wait for a spill are many, and hold no cycle.
 
     def __call__(self, task: Task) -> TaskResult | Ended:
         return in_fork(lambda: self._run(task)) if self._forks else self._run(task)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from graft.runtime import forking
 from graft.runtime.errors import WorkerDied
 from graft.runtime.forking import Ended
+from graft.runtime.losses import whereabouts
 from graft.runtime.mapreduce.hosting import Host, Recipe
 from graft.runtime.mapreduce.tasks import Task, TaskResult
 from graft.runtime.processes import Worker, available_cores, describe_exit
@@ -101,7 +102,12 @@ class Pool:
                 busy[slot.worker.connection] = slot
             if not busy:
                 return
-            for connection in wait(list(busy), POLL_SECONDS):
+            try:
+                ready = wait(list(busy), POLL_SECONDS)
+            except KeyboardInterrupt as interrupt:
+                _note_a_call_in_progress(interrupt, busy.values())
+                raise
+            for connection in ready:
                 slot = busy.pop(connection)
                 idle.append(slot)
                 answer = slot.answer()
@@ -114,6 +120,14 @@ class Pool:
     def close(self) -> None:
         for slot in self._slots:
             slot.close()
+
+
+def _note_a_call_in_progress(interrupt: KeyboardInterrupt, busy: Iterable[_Slot]) -> None:
+    for slot in busy:  # The task that began first is the likeliest to be stuck.
+        if slot.pulse.cells[PART] != OURS:
+            if note := whereabouts(slot.pulse.ask_for_stack()):
+                interrupt.add_note(note)
+            return
 
 
 def _blamed_on_the_job(answer: TaskResult | Lost) -> TaskResult | Lost:

@@ -111,6 +111,17 @@ class Native(Codec):
 
 
 _JSON_ATOMS = frozenset({str, int, float, bool, type(None)})
+_scan_json = json.JSONDecoder().raw_decode
+
+
+def _json_key(key: Any) -> str:
+    """As `json.dumps`, which is slow to start. Most other keys are tuples of strings."""
+    if type(key) in (tuple, list) and key and type(key[-1]) is str:
+        try:
+            return f"[{', '.join(map(encode_basestring_ascii, key))}]"
+        except TypeError:
+            pass
+    return json.dumps(key)
 
 
 class Json(Codec):
@@ -118,15 +129,15 @@ class Json(Codec):
 
     def pack(self, key: Any, value: Any) -> tuple[Any, Any]:
         return (
-            encode_basestring_ascii(key) if type(key) is str else json.dumps(key),
+            encode_basestring_ascii(key) if type(key) is str else _json_key(key),
             value if type(value) in _JSON_ATOMS else json.dumps(value).encode(),
         )
 
     def key(self, entry: Entry) -> Any:
-        return json.loads(entry[0])
+        return _scan_json(entry[0])[0]
 
     def value(self, stored: Any) -> Any:
-        return json.loads(stored.decode()) if type(stored) is bytes else stored
+        return _scan_json(stored.decode())[0] if type(stored) is bytes else stored
 
     def rank(self, stored: Any) -> Any:
         return stored if type(stored) is bytes else json.dumps(stored).encode()

@@ -222,3 +222,41 @@ def test_a_full_disk_is_not_blamed_on_the_job(prices):
 
     done = prices.graft("minimize", "prices.py", "big.csv", preexec_fn=limit, status=2)
     assert "temporary file" in done.stderr
+
+
+SPINNING = """
+    import pathlib
+    import graft
+
+    def spin():
+        pathlib.Path("stuck").touch()
+        while True:
+            pass
+
+    class Job(graft.MapReduce):
+        def mapper(self, key, line):
+            yield spin(), 1
+
+    class Program(graft.Computation):
+        def compute(self, vertex, messages):
+            spin()
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.parametrize(("name", "method"), [("Job", "mapper"), ("Program", "compute")])
+def test_ctrl_c_shows_the_call_in_progress(project, name, method):
+    project.write("spinning.py", SPINNING)
+    project.write("in", "1 2\n")
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "graft", "run", f"spinning.py:{name}", "in"],
+        cwd=project.folder,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as command:
+        _eventually((project.folder / "stuck").exists)
+        time.sleep(0.3)
+        command.send_signal(signal.SIGINT)
+        said = command.communicate(timeout=40)[1]
+    assert command.returncode == 130
+    assert f"in {method}\n" in said and "in spin\n" in said and "--timeout" in said

@@ -61,6 +61,8 @@ class Protocols(MRJob):
 class TuplesBecomeLists(MRJob):
     def mapper(self, _, line):
         yield (len(line), None), {1: (line, 0.5)}
+        yield (len(line), line), []
+        yield ("é", line), ()
 
     def reducer(self, key, values):
         yield repr(key), repr(list(values))

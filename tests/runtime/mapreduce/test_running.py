@@ -6,9 +6,10 @@ import itertools
 import multiprocessing
 from collections import Counter, defaultdict, namedtuple
 from dataclasses import replace
+from random import Random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sample_jobs import STATEFUL, TwoSteps, write_lines
 
@@ -223,7 +224,8 @@ def test_a_subset_in_a_tainted_execution_fares_as_it_does_alone(tmp_path, job):
     with launched(JobSpec.of(job), job_settings(2), JobWatch()) as launch:
 
         @settings(max_examples=3)
-        @given(lines, st.randoms(use_true_random=True))
+        @given(lines, st.integers().map(Random))
+        @example(["a 4", "a 6", "a 6", "b 4", "b 6", "b 6", "c 1", "c 2", "c 3"], Random(0))
         def agrees(lines, random):
             (whole,) = launch.splits([write_lines(tmp_path / "all", lines)])
             sizes = (1, 2, 6, len(lines))
