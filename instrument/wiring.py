@@ -141,12 +141,13 @@ def executor_for(
         from graft.instrument.compiler.errors import NotCompilable
 
         try:
+            settings.progress("compiling...")
             from graft.instrument.compiler.executor import CompiledExecutor
 
-            settings.progress("compiling")
             compiled = CompiledExecutor(definition, plan, state, settings.workers, settings.notify)
             if settings.timeout:
                 compiled.fuel = min(int(settings.timeout * _ROUNDS_A_SECOND) + 1, sys.maxsize)
+            settings.progress("starting...")
             return compiled
         except NotCompilable as obstacle:
             if settings.engine == "compiled":

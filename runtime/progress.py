@@ -5,7 +5,11 @@ from typing import Protocol
 
 class Progress(Protocol):
     def __call__(self, activity: str, done: int = 0, total: int | None = None) -> None:
-        """Called often, so it must be cheap. `total` is None where the end is unknown."""
+        """Called often, so it must be cheap. `total` is None where the end is unknown.
+
+        An `activity` that ends in "..." is slow on any input and is told of only once, so a
+        terminal shows it without delay.
+        """
 
 
 def silent(activity: str, done: int = 0, total: int | None = None) -> None:

@@ -22,7 +22,7 @@ def spread_inputs(
 
     names = ("format", "undirected", "columns", "encoding", "values")
     files = GraphFiles.of(inputs, **{name: getattr(options, name) for name in names})
-    settings.progress("Connecting to the cluster")
+    settings.progress("Connecting to the cluster...")
     with (
         connected(options.cluster, options.workers) as cluster,
         spread(cluster, files, settings) as graph,

@@ -24,7 +24,7 @@ class _Display:
 
     def __call__(self, activity: str, done: int = 0, total: int | None = None) -> None:
         now = time.monotonic()
-        if now < self._due:
+        if now < self._due and not (self._terminal and activity.endswith("...")):
             return
         self._due = now + (_REDRAW_SECONDS if self._terminal else _LOG_SECONDS)
         share = f" {done / total:.0%}" if total else f" {done:,}" if done else ""
