@@ -48,6 +48,17 @@ def frames_of_the_call(stack: Stack) -> Stack:
     return frames
 
 
+def whereabouts(stack: Stack) -> str:
+    """For a Ctrl-C, which is how a hang is first met. Empty if no call was in progress."""
+    frames = frames_of_the_call(stack)
+    if all(in_library(file) or file.startswith("<frozen") for file, _, _ in frames):
+        return ""
+    return (
+        f"This call was in progress:\n{as_traceback(frames)}"
+        "If it hangs, run again with --timeout SECONDS to capture it."
+    )
+
+
 def as_traceback(frames: Stack) -> str:
     lines = traceback.format_list([(*frame, None) for frame in frames])
     return "".join(["Traceback (most recent call last):\n", *lines]) if frames else ""

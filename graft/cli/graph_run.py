@@ -7,6 +7,7 @@ import os
 import shlex
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -20,6 +21,7 @@ from graft.instrument.arguments import configured
 from graft.instrument.launch import Launch
 from graft.plugins.trace.folders import locate
 from graft.runtime.errors import WorkerDied
+from graft.runtime.losses import whereabouts
 from graft.runtime.progress import Progress
 from graft.runtime.text import printable
 
@@ -36,7 +38,10 @@ def run_graph(request: RunRequest) -> int:
             launch = _launch(request, progress, cluster)
             try:
                 launch.run(request.trace_folder())
-            except KeyboardInterrupt:
+            except KeyboardInterrupt as interrupt:
+                frames = traceback.extract_tb(interrupt.__traceback__)
+                if call := whereabouts([(f.filename, f.lineno or 0, f.name) for f in frames]):
+                    say(f"Interrupted. {call}")
                 cut_short = INTERRUPTED
             except WorkerDied as death:
                 say(str(death))
