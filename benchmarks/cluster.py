@@ -17,14 +17,15 @@ _SUPERSTEPS = 20
 # A process's own high-water mark, which unlike getrusage's is not inherited from its parent.
 _PEAK = "int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) * 1024"
 _CLIENT = f"""
-import sys
+import os, sys
 from graft.cli.run import run
 from graft.cli.options import RunOptions
+out = os.fdopen(os.dup(1), 'w')  # --json points standard output elsewhere
 try:
     options = RunOptions(cluster=sys.argv[2], engine="compiled", max_supersteps=3)
     run.__wrapped__(sys.argv[3], [sys.argv[1]], options, "values.tsv", as_json=True)
 finally:
-    print({_PEAK})
+    print({_PEAK}, file=out, flush=True)
 """
 
 

@@ -118,7 +118,7 @@ def _spells_a_number(vertex_id: Any) -> bool:
     return isinstance(vertex_id, str) and vertex_id.removeprefix("-").isdigit()
 
 
-class _Sieve(Collector):
+class _Filter(Collector):
     """Passes on some of what the readers give, while they are told of all."""
 
     def __init__(self) -> None:
@@ -144,7 +144,7 @@ class _Sieve(Collector):
         return kept.finish(undirected)
 
 
-class _Sample(_Sieve):
+class _Sample(_Filter):
     def __init__(self, stride: int) -> None:
         super().__init__()
         self.stride = stride
@@ -156,7 +156,7 @@ class _Sample(_Sieve):
         self._keep(parsed, slice(-self._seen % self.stride, None, self.stride), undirected)
 
 
-class _OwnRange(_Sieve):
+class _OwnRange(_Filter):
     def __init__(self, found: Survey, rank: int, undirected: bool) -> None:
         super().__init__()
         self.may_be_empty = True
