@@ -37,7 +37,8 @@ class Run:
 
 
 def _prepare(trace: Trace) -> None:
-    with contextlib.suppress(GraftError):  # The search that meets the damage will report it.
+    # The search that meets damage will report it. No thread can start once Python is exiting.
+    with contextlib.suppress(GraftError, RuntimeError):
         search.prepare(trace)
 
 

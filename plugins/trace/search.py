@@ -11,6 +11,7 @@ import math
 import operator
 import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -86,9 +87,14 @@ def search(trace: Trace, captures: Captures, typed: str, where: Where = "any") -
         ("received", own, lambda part: _column(part, "incoming", forms["message"], query)),
         ("sent", own, lambda part: _column(part, "sent", forms["message"], query)),
     ]
-    for name, applies, test in tests:
-        if where in ("any", name):
-            found |= _over(trace, "captures", rows, test) & applies
+    with ThreadPoolExecutor() as pool:  # Arrow and numpy let go of the interpreter's lock.
+        results = [
+            (pool.submit(_over, trace, "captures", rows, test), applies)
+            for name, applies, test in tests
+            if where in ("any", name)
+        ]
+    for result, applies in results:
+        found |= result.result() & applies
     return captures.among(rows[found])
 
 
@@ -214,6 +220,7 @@ def _matching(texts: Arrow, pattern: str) -> Array:
 def _plain_numbers(texts: Arrow) -> Array:
     """The values, if every one is a plain number. Otherwise nothing."""
     try:
+        texts[:100].cast(pa.float64())  # Arrow goes on to the end after an error, and slowly.
         return arrow.read_numbers(texts.cast(pa.float64()))
     except pa.ArrowInvalid:
         return np.zeros(0)
