@@ -19,7 +19,7 @@ from graft.instrument.wiring import Execution, Settings
 from graft.runtime.graphs.generators import path
 
 # The vertices and the limit on supersteps that keep the Python engine to a few seconds.
-_SMALLER = {"colouring": (1 << 16, 20), "random walk": (1 << 14, None), "matching": (1 << 14, 10)}
+_SMALLER = {"colouring": (1 << 15, 20), "random walk": (1 << 13, None), "matching": (1 << 13, 20)}
 
 
 def compiling(scale):
@@ -33,7 +33,6 @@ def compiling(scale):
             Run(program(), rmat(size, undirected=True), engine=engine, max_supersteps=limit)
             for engine in ("python", "compiled")
         )
-        _start_kernels()
         compiled()
         # The compiled run is the baseline, since that is the one to run twice.
         result = compare(scale, compiled, {name: python}, seconds=10, least=3)
@@ -43,11 +42,6 @@ def compiling(scale):
             against(result.ratios[name], least=30),
         )
     _starting(scale)
-
-
-def _start_kernels():
-    """A run of this size would put off starting Numba, which a long one pays for once."""
-    import graft.instrument.compiler.delivery_routes  # noqa: F401
 
 
 def _starting(scale):
@@ -99,7 +93,7 @@ def against_a_plain_loop(scale):
         least=3,
     )
     table(
-        f"The Python engine against a dict-and-list loop: a PageRank superstep on {rmat_name(size)}",
+        f"A PageRank superstep against a dict-and-list loop, on {rmat_name(size)}",
         *("Plain loop", "Python engine", "Speed-up", "Control", "Target"),
     )
     row(

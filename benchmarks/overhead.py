@@ -80,7 +80,8 @@ def _measure(scale, engine, name):
         for label, config in configurations(graph, *constraints).items()
     }
     debugged["DC-full"]()
-    result = compare(scale, plain, debugged, seconds=20, least=3)
+    seconds = 20 if engine == "python" else 50
+    result = compare(scale, plain, debugged, seconds=seconds, least=3)
     row(
         *(name, rmat_name(size), plain.facts["supersteps"], duration(result.baseline_seconds)),
         *(

@@ -10,7 +10,7 @@ from benchmarks.timing import against, compare, duration, row, table
 from graft.examples.pagerank import PageRank
 
 # By engine: the vertices and the iterations.
-_WORK = {"compiled": (LARGE, 20), "python": (LARGE // 8, 20)}
+_WORK = {"compiled": (LARGE, 20), "python": (LARGE, 5)}
 
 
 def _pagerank(engine, size, workers):
@@ -20,7 +20,15 @@ def _pagerank(engine, size, workers):
 def two_workers(scale):
     table(
         "Two workers, on PageRank",
-        *("Engine", "Graph", "One worker", "Two workers", "Speed-up", "That of two processes"),
+        *(
+            "Engine",
+            "Graph",
+            "Iterations",
+            "One worker",
+            "Two workers",
+            "Speed-up",
+            "That of two processes",
+        ),
         *("Share of it", "Control", "Target"),
     )
     context = multiprocessing.get_context("spawn")
@@ -37,13 +45,21 @@ def _compare(scale, processes, engine, size):
         return statistics.mean(run.result() for run in runs) / 2
 
     workers = {count: lambda count=count: _pagerank(engine, size, count) for count in (1, 2)}
-    workers[2]()
-    side_by_side()
+    if engine == "compiled":  # to load the kernels, and the graph in each process
+        workers[2]()
+        side_by_side()
     result = compare(scale, side_by_side, workers, seconds=25, least=3)
     one, two = result.seconds.values()
     share = result.ratios[2].inverse()
     row(
-        *(engine, rmat_name(size), duration(one), duration(two), f"{one / two:.2f}"),
+        *(
+            engine,
+            rmat_name(size),
+            _WORK[engine][1],
+            duration(one),
+            duration(two),
+            f"{one / two:.2f}",
+        ),
         *(
             f"{one / result.baseline_seconds:.2f}",
             share,
