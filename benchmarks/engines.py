@@ -1,5 +1,6 @@
 """The compiled engine against the Python engine, and that against a plain loop."""
 
+import gc
 import json
 import os
 import statistics
@@ -85,6 +86,7 @@ def against_a_plain_loop(scale):
         inboxes = sent
 
     plain_superstep()
+    gc.freeze()  # or the engine's collections would walk the loop's lists
     result = compare(
         scale,
         lambda: per_superstep(PageRank(), graph, "python", 1),
@@ -92,6 +94,7 @@ def against_a_plain_loop(scale):
         seconds=20,
         least=3,
     )
+    gc.unfreeze()
     table(
         f"A PageRank superstep against a dict-and-list loop, on {rmat_name(size)}",
         *("Plain loop", "Python engine", "Speed-up", "Control", "Target"),

@@ -7,6 +7,7 @@ Indices are made unsigned to spare Numba's test for negative ones.
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from typing import Any, cast
 
 import numba
@@ -21,7 +22,10 @@ _AHEAD = uint64(48)
 
 
 def _kernel(function: F) -> F:
-    return cast(F, numba.njit(nogil=True, cache=True, **OPTIONS)(function))
+    kernel = numba.njit(nogil=True, **OPTIONS)(function)
+    with suppress(RuntimeError):  # There is no folder that Numba can write to.
+        kernel.enable_caching()
+    return cast(F, kernel)
 
 
 @_kernel
