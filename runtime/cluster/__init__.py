@@ -5,4 +5,4 @@ import importlib.util
 from graft.runtime.errors import GraftError
 
 if importlib.util.find_spec("distributed") is None:
-    raise GraftError("A cluster needs Dask. Install it: pip install 'graft-debugger[cluster]'")
+    raise GraftError("A cluster needs Dask. Install it: pip install distributed")
