@@ -18,7 +18,7 @@ from graft.runtime.errors import GraftError
 from graft.runtime.processes import by_name_if_possible
 
 _SMALL_GRAPH = 500_000  # vertices and edges
-_CHUNK = 1 << 17  # vertices
+_CHUNK = 1 << 15  # vertices
 
 
 class EdgeRows(NamedTuple):
