@@ -17,7 +17,7 @@ from mrjob.util import expand_path, unarchive
 
 from graft.runtime.errors import GraftError
 from graft.runtime.mapreduce.plans import PHASES, Phase, Plan, stages_of
-from graft.runtime.mapreduce.protocols import Codec, Json, Lines
+from graft.runtime.mapreduce.protocols import Codec, Json, Lines, write_plain_json_line
 
 _SHELL_PARTS = [f"{phase}_{part}" for phase in PHASES for part in ("cmd", "pre_filter")]
 
@@ -28,7 +28,7 @@ def mrjob_plan(job: Any, scratch: str) -> Plan:
     steps = job.steps()
     _refuse_commands(job, [step for step in steps if isinstance(step, MRStep)])
     stages = list(stages_of(job, lambda step, phase: _codec(job, step - 1, phase)))
-    last = stages[-1]
+    _, write = job.pick_protocols(stages[-1].step - 1, stages[-1].phase)
     return Plan(
         [
             dataclasses.replace(stage, environment=_environment(job, steps[stage.step - 1]))
@@ -37,7 +37,7 @@ def mrjob_plan(job: Any, scratch: str) -> Plan:
         counters,
         bool(job.sort_values()),
         read_input=job.pick_protocols(0, "mapper")[0],
-        write_output=job.pick_protocols(last.step - 1, last.phase)[1],
+        write_output=write_plain_json_line if _is_json(write) else write,
         whole_files=bool(steps[0]["mapper_raw"]),
         folder=folder,
     )
@@ -56,8 +56,11 @@ def _refuse_commands(job: Any, steps: list[Any]) -> None:
 def _codec(job: Any, step: int, phase: Phase) -> Codec:
     read, _ = job.pick_protocols(step, phase)
     _, write = job.pick_protocols(*_writer_before(job, step, phase))
-    protocols = {type(getattr(method, "__self__", None)) for method in (read, write)}
-    return Json() if protocols == {StandardJSONProtocol} else Lines(read, write)
+    return Json() if _is_json(read) and _is_json(write) else Lines(read, write)
+
+
+def _is_json(method: Any) -> bool:
+    return type(getattr(method, "__self__", None)) is StandardJSONProtocol
 
 
 def _writer_before(job: Any, step: int, phase: Phase) -> tuple[int, str]:

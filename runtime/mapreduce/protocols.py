@@ -114,14 +114,14 @@ _JSON_ATOMS = frozenset({str, int, float, bool, type(None)})
 _scan_json = json.JSONDecoder().raw_decode
 
 
-def _json_key(key: Any) -> str:
-    """As `json.dumps`, which is slow to start. Most other keys are tuples of strings."""
-    if type(key) in (tuple, list) and key and type(key[-1]) is str:
-        try:
-            return f"[{', '.join(map(encode_basestring_ascii, key))}]"
-        except TypeError:
-            pass
-    return json.dumps(key)
+def _dumper(default: Callable[[Any], Any]) -> Callable[[Any], str]:
+    """As `json.dumps`, which spends most of a small value's time on making this encoder."""
+    make = json.encoder.c_make_encoder  # type: ignore[attr-defined]
+    chunks = make(None, default, encode_basestring_ascii, None, ": ", ", ", False, False, True)
+    return lambda value: repr(value) if type(value) is int else "".join(chunks(value, 0))
+
+
+_dumps = _dumper(json.JSONEncoder().default)
 
 
 class Json(Codec):
@@ -129,8 +129,8 @@ class Json(Codec):
 
     def pack(self, key: Any, value: Any) -> tuple[Any, Any]:
         return (
-            encode_basestring_ascii(key) if type(key) is str else _json_key(key),
-            value if type(value) in _JSON_ATOMS else json.dumps(value).encode(),
+            encode_basestring_ascii(key) if type(key) is str else _dumps(key),
+            value if type(value) in _JSON_ATOMS else _dumps(value).encode(),
         )
 
     def key(self, entry: Entry) -> Any:
@@ -140,7 +140,7 @@ class Json(Codec):
         return _scan_json(stored.decode())[0] if type(stored) is bytes else stored
 
     def rank(self, stored: Any) -> Any:
-        return stored if type(stored) is bytes else json.dumps(stored).encode()
+        return stored if type(stored) is bytes else _dumps(stored).encode()
 
 
 class Lines(Codec):
@@ -169,7 +169,7 @@ class SortedValues(Codec):
 
     def __init__(self, inner: Codec) -> None:
         self._inner = inner
-        self.identity = lambda entry: inner.identity((entry[0][0], entry[1], None))
+        self.identity = self.key if isinstance(inner, Lines) else lambda entry: entry[0][0]
 
     def pack(self, key: Any, value: Any) -> tuple[Any, Any]:
         token, stored = self._inner.pack(key, value)
@@ -194,11 +194,16 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a job's output is JSON, which cannot hold a {type(value).__name__}")
 
 
-_to_json = json.JSONEncoder(default=_plain).encode
+_to_json = _dumper(_plain)
 
 
 def write_json_line(key: Any, value: Any) -> bytes:
-    return f"{_to_json(key)}\t{value if type(value) is int else _to_json(value)}".encode()
+    return f"{_to_json(key)}\t{_to_json(value)}".encode()
+
+
+def write_plain_json_line(key: Any, value: Any) -> bytes:
+    """As mrjob's default protocol, which takes no numpy value."""
+    return f"{_dumps(key)}\t{_dumps(value)}".encode()
 
 
 def keeping_pairs(write: WriteLine) -> WriteLine:
