@@ -97,7 +97,7 @@ def push(
 @_kernel
 def list_marks(lanes: Array, slots: Array) -> int:
     """Put in `slots` those that any lane marked, and clear the marks."""
-    found = 0
+    found: Any = 0
     for at in range(lanes.shape[1]):
         word = uint64(0)
         for lane in range(len(lanes)):

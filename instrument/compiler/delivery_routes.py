@@ -96,7 +96,7 @@ class Router:
         work = sum(len(each.senders) + len(each.targets) for each in outboxes)
         self._threads = min(self._workers, 1 + work // _THREADED)
         surveys = self._share(
-            lambda _, each: kernels.survey(*each[:3], self._edges.degrees), outboxes
+            lambda _, each: kernels.survey(each[0], each[1], each[2], self._edges.degrees), outboxes
         )
         sizes = [size for size, _ in surveys]
         if not (sent := sum(sizes)):
@@ -236,7 +236,8 @@ class Router:
         if not everyone:
             sending[:] = False
         self._share(
-            lambda _, each: kernels.stage(*each[:2], each.messages, posted, sending), outboxes
+            lambda _, each: kernels.stage(each[0], each[1], each.messages, posted, sending),
+            outboxes,
         )
         return posted, sending
 

@@ -60,7 +60,9 @@ class Partition:
         self._definition = definition
         self._executor = executor
         self._loaded = loaded
-        self._recorder = plan and Recorder(plan, definition.layouts, state, executor.suspects)
+        self._recorder = (
+            Recorder(plan, definition.layouts, state, executor.suspects) if plan else None
+        )
 
     @property
     def recorder(self) -> Recorder | None:

@@ -136,7 +136,7 @@ class ClusterTransport:
         for answer in answers:
             for name, seconds in answer.set_up_seconds.items():
                 self.set_up_seconds[name] = max(seconds, self.set_up_seconds.get(name, 0))
-        aggregates = defaultdict(list)
+        aggregates: defaultdict[str, list[Any]] = defaultdict(list)
         for report in reports:
             for name, totals in report.aggregates.items():
                 aggregates[name] += totals
@@ -216,9 +216,11 @@ def _answer(shard: Shard, report: Report, most_bytes: float) -> _Answer:
         name: _fewer(totals, shard.definition.aggregators[name].reduce)
         for name, totals in report.aggregates.items()
     }
-    recorded = (len(calls.vertices), int(calls.ran.sum()), calls.sites) if calls else (0, 0, ())
+    rows, ran, sites = (
+        (len(calls.vertices), int(calls.ran.sum()), calls.sites) if calls else (0, 0, ())
+    )
     counts = shard.state.control.created_by_message, shard.executor.handed_back
-    return _Answer(report, *counts, dict(shard.executor.set_up_seconds), *recorded)
+    return _Answer(report, *counts, dict(shard.executor.set_up_seconds), rows, ran, sites)
 
 
 def _fewer(totals: list[Any], reducer: Any) -> list[Any]:
