@@ -35,7 +35,7 @@ CLEAN = [(1, 2, 0.5), (2, 3, 1.25)]
         "source,target,weight,,\n1,2,0.5,,\nsource,target,weight,,\n2,3,1.25,,\n",
         "# weight source target\n0.5 1 2\n1.25 2 3\n",
         "1 2 {'weight': 0.5, 'a': 1}\n2 3 {'weight': np.float64(1.25)}\n",
-        gzip.compress(b"1 2 0.5\n2 3 1.25\n"),
+        gzip.compress(b"1 2 0.5\n2 3 1.25\n", mtime=0),
         bz2.compress(b"1 2 0.5\n2 3 1.25\n"),
     ],
 )
@@ -114,7 +114,7 @@ def test_ids_survive(tmp_path, text, expected):
         ("a b\n" + "x" * 5000 + " b\n", "line 2: the id"),
         (b"a b\ncaf\xe9 b\n", "line 2: not utf-8 text"),
         ("1 2\n".encode("utf-16"), "--encoding utf-16"),
-        (gzip.compress(b"1 2\n" * 999)[:-12], "cut short"),
+        (gzip.compress(b"1 2\n" * 999)[:-12], "cut short", mtime=0),
         (b"PK\x03\x04rest", "workbook"),
         ("<html>\n<body>Not found", "not GraphML"),
         ("digraph {\n a -> b\n}\n", "DOT"),
