@@ -114,7 +114,7 @@ def test_ids_survive(tmp_path, text, expected):
         ("a b\n" + "x" * 5000 + " b\n", "line 2: the id"),
         (b"a b\ncaf\xe9 b\n", "line 2: not utf-8 text"),
         ("1 2\n".encode("utf-16"), "--encoding utf-16"),
-        (gzip.compress(b"1 2\n" * 999)[:-12], "cut short", mtime=0),
+        (gzip.compress(b"1 2\n" * 999, mtime=0)[:-12], "cut short"),
         (b"PK\x03\x04rest", "workbook"),
         ("<html>\n<body>Not found", "not GraphML"),
         ("digraph {\n a -> b\n}\n", "DOT"),

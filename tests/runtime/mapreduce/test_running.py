@@ -129,7 +129,7 @@ def test_init_and_final_run_on_empty_input():
         b"a\n\n\xc3\xa9\n",
         b"a\n\n\xc3\xa9",
         b"\xef\xbb\xbfa\r\n\r\n\xc3\xa9\r\n",
-        gzip.compress(b"a\n\n") + gzip.compress(b"\xc3\xa9"),
+        gzip.compress(b"a\n\n", mtime=0) + gzip.compress(b"\xc3\xa9", mtime=0),
         bz2.compress(b"a\n\n\xc3\xa9\n"),
     ],
     ids=["clean", "no final newline", "BOM and CRLF", "gzip in two members", "bzip2"],
@@ -146,7 +146,7 @@ def test_files_as_they_are_saved(tmp_path, data):
         (b"a\nb\nc\xe9\n", "line 3: the byte 0xe9 is not utf-8 text.*--encoding"),
         ("a\nb\n".encode("utf-16"), "UTF-16"),
         (b"a\rb\rc\r", "bare CR"),
-        (gzip.compress(b"a\n" * 100)[:-12], "Cannot read"),
+        (gzip.compress(b"a\n" * 100, mtime=0)[:-12], "Cannot read"),
     ],
     ids=["latin-1", "utf-16", "CR", "truncated"],
 )
