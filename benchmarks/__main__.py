@@ -28,6 +28,8 @@ BENCHMARKS = {
     "mrjob": ("jobs", "against_mrjob"),
     "cluster": ("cluster", "per_superstep"),
     "cluster-memory": ("cluster", "memory"),
+    "starting": ("starting", "starting"),
+    "cycles": ("starting", "cycle_search"),
     "viewer": ("viewer", "viewing"),
 }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Collection
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from graft.instrument.compiler.host import Texts
 from graft.instrument.compiler.lanes import address_of
 from graft.runtime.arrays import Array
+from graft.runtime.bsp.randomness import id_digest
 from graft.runtime.bsp.slots import MISSING, Slots
 
 
@@ -18,12 +18,6 @@ def id_type(slots: Slots) -> type | None:
     if slots.ids.dtype != object:
         return int
     return str if set(map(type, slots.ids.tolist())) == {str} else None
-
-
-def _digest(vertex_id: str) -> int:
-    """The number that `randomness.stream_key` takes a string for."""
-    digest = hashlib.blake2b(ascii(vertex_id).encode(), digest_size=8).digest()
-    return int.from_bytes(digest, "little")
 
 
 class Addressing:
@@ -43,7 +37,7 @@ class Addressing:
         if "lowest_id" in wanted and "lowest_id" not in self._registers and self.count:
             self._index(self._slots.ids)
         if "id_digests" in wanted and "id_digests" not in self._registers:
-            self._hold("id_digests", np.fromiter(map(_digest, self._slots.ids), np.uint64))
+            self._hold("id_digests", np.fromiter(map(id_digest, self._slots.ids), np.uint64))
         return self._registers
 
     def _hold(self, name: str, array: Array) -> None:

@@ -30,10 +30,15 @@ def superstep_key(seed: int, superstep: int) -> int:
     return mix(mix(seed + GAMMA & _MASK) + superstep * GAMMA & _MASK)
 
 
+def id_digest(vertex_id: Any) -> int:
+    """The 64 bits that stand for an id that is not such a number itself."""
+    digest = hashlib.blake2b(ascii(vertex_id).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little")
+
+
 def stream_key(step_key: int, vertex_id: Any) -> int:
     if type(vertex_id) is not int or not -(1 << 63) <= vertex_id < 1 << 63:
-        digest = hashlib.blake2b(ascii(vertex_id).encode(), digest_size=8).digest()
-        vertex_id = int.from_bytes(digest, "little")
+        vertex_id = id_digest(vertex_id)
     return mix(step_key + vertex_id * GAMMA & _MASK)
 
 
