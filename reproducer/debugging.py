@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import pdb
 from collections.abc import Callable
+from functools import partial
 from types import CodeType, FrameType
 from typing import Any
 
@@ -26,24 +27,36 @@ class Debugger(pdb.Pdb):
 
     def __init__(self) -> None:
         super().__init__(skip=_OURS)
-        self.sought: CodeType | None = None
+        self._entry: CodeType | None = None
+        self._sought: CodeType | None = None  # the entry, until its first line is reached
         self.has_quit = False
+
+    def enter(self, name: str, method: Callable[..., Any], call: Callable[[], Any]) -> Any:
+        """Make `call`, stopping on the first line of `method`, and again where it raises."""
+        self._entry = self._sought = getattr(inspect.unwrap(method), "__code__", None)
+        try:
+            return self.runcall(call)
+        except Exception as error:
+            self.message(printable(f"{name}() raised {type(error).__name__}: {error}"))
+            self.reset()
+            self.interaction(None, without_our_frames(error.__traceback__) or error.__traceback__)
+            raise
 
     def stop_here(self, frame: FrameType) -> bool:
         caller: FrameType | None = frame
-        while caller is not None and caller is not self.botframe:
+        while caller and caller is not self.botframe and caller.f_code is not self._entry:
             if self.is_skipped_module(caller.f_globals.get("__name__", "")):
                 return False
             caller = caller.f_back
         return super().stop_here(frame)
 
     def user_call(self, frame: FrameType, argument_list: Any) -> None:
-        if self.sought is None:
+        if self._sought is None:
             super().user_call(frame, argument_list)
 
     def user_line(self, frame: FrameType) -> None:
-        if self.sought in (None, frame.f_code):
-            self.sought = None
+        if self._sought in (None, frame.f_code):
+            self._sought = None
             super().user_line(frame)
 
     def set_quit(self) -> None:
@@ -72,14 +85,7 @@ def debug(
     debugger = Debugger()
 
     def under_debugger(method: Callable[..., Any], *arguments: Any) -> Any:
-        debugger.sought = getattr(inspect.unwrap(method), "__code__", None)
-        try:
-            return debugger.runcall(method, *arguments)
-        except Exception as error:
-            debugger.message(printable(f"{entry}() raised {type(error).__name__}: {error}"))
-            debugger.reset()
-            debugger.interaction(None, without_our_frames(error.__traceback__))
-            raise
+        return debugger.enter(entry, method, partial(method, *arguments))
 
     run = found.run
     replayed = again(intercepted(run.program, entry, under_debugger), found.call, run.seed)

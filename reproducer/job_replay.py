@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 import sys
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -23,7 +23,6 @@ from graft.reproducer.job_testing import Around, call_once
 from graft.reproducer.outcomes import silenced
 from graft.reproducer.replaying import Mark, Replay, listings_of
 from graft.runtime.errors import GraftError
-from graft.runtime.failures import without_our_frames
 from graft.runtime.layouts import copied
 from graft.runtime.mapreduce.plans import PHASES, Phase
 from graft.runtime.text import printable
@@ -136,17 +135,8 @@ def debug_job(store: Store, key: str | None = None, line: int | None = None) -> 
     print(printable("\n".join([*found.notes([]), title])))
 
     def under_debugger(call: Callable[[], Any], function: Callable[..., Any]) -> Any:
-        debugger.sought = getattr(inspect.unwrap(function), "__code__", None)
-        try:
-            return debugger.runcall(call)
-        except Exception as error:
-            debugger.message(
-                printable(f"{capture.method}() raised {type(error).__name__}: {error}")
-            )
-            debugger.reset()
-            debugger.interaction(
-                None, without_our_frames(error.__traceback__) or error.__traceback__
-            )
+        with suppress(Exception):  # pdb has shown it
+            return debugger.enter(capture.method, function, call)
 
     if (pairs := found.again(under_debugger)) is not None:
         print(printable(f"It yielded {describe(pairs, 1000)}."))
