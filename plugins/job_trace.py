@@ -11,7 +11,8 @@ from graft.plugins.encoding import decode
 from graft.plugins.job_captures import JobCapture
 from graft.plugins.lazy import Lazy
 from graft.plugins.trace.arrow import Cell
-from graft.plugins.trace.store import Store, StoreWriter
+from graft.plugins.trace.store import Store
+from graft.plugins.trace.store_writer import StoreWriter
 from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike
 from graft.runtime.mapreduce.watch import key_names

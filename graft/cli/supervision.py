@@ -131,7 +131,7 @@ class _Supervisor:
         if (self._notes / "trace").is_file():
             from graft.plugins.trace.folders import CHECKPOINTS, MANIFEST, is_claimed
             from graft.plugins.trace.manifest import read_manifest
-            from graft.plugins.trace.store import conclude
+            from graft.plugins.trace.store_writer import conclude
 
             folder = Path(os.fsdecode((self._notes / "trace").read_bytes()))
             deadline = time.monotonic() + 1

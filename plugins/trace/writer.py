@@ -13,7 +13,7 @@ from graft.plugins.trace.journal import Batch
 from graft.plugins.trace.manifest import Status
 from graft.plugins.trace.reader import Trace
 from graft.plugins.trace.schema import COUNTS, TABLES
-from graft.plugins.trace.store import StoreWriter
+from graft.plugins.trace.store_writer import StoreWriter
 from graft.plugins.trace.values import Tagger, form_of
 from graft.runtime.arrays import Array
 from graft.runtime.events import Calls, Events, MasterCall, Notes, Site

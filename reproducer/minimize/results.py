@@ -78,7 +78,7 @@ class Minimized:
 
     def write_trace(self, folder: PathLike) -> None:
         """The table "rounds" has a row an execution. The summary is `to_json`."""
-        from graft.plugins.trace.store import StoreWriter
+        from graft.plugins.trace.store_writer import StoreWriter
 
         self.trace = Path(folder)
         counts = ("candidates", "failed", "passed", "unresolved", "records", "smallest")

@@ -21,7 +21,7 @@ from made_events import (
 
 from graft.plugins.captures import Outgoing
 from graft.plugins.live import LiveCaptures
-from graft.plugins.trace import store
+from graft.plugins.trace import store_writer
 from graft.plugins.trace.reader import open_trace
 from graft.runtime.errors import GraftError
 from graft.runtime.events import Answer, Breach, MasterCall, Mutation, Notes
@@ -108,7 +108,7 @@ def test_a_trace_gives_what_a_sink_gets(tmp_path_factory, run, in_memory, part_b
     live, expected = LiveCaptures(layouts, CHECKS), []
     writer = writer_of(None if in_memory else tmp_path_factory.mktemp("trace"), layouts)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(store, "PART_BYTES", part_bytes)
+        patch.setattr(store_writer, "PART_BYTES", part_bytes)
         for events in supersteps:
             writer(events)
             expected += live.captures_of(events)

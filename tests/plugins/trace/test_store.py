@@ -10,10 +10,11 @@ import threading
 import pytest
 from made_events import Call, events_of, writer_of
 
-from graft.plugins.trace import store
+from graft.plugins.trace import store_writer
 from graft.plugins.trace.folders import new_run_folder, run_folders
 from graft.plugins.trace.reader import open_trace
-from graft.plugins.trace.store import Store, StoreWriter, conclude
+from graft.plugins.trace.store import Store
+from graft.plugins.trace.store_writer import StoreWriter, conclude
 from graft.runtime.errors import GraftError
 
 TABLES = {"left": {"n": "int"}, "right": {"n": "int", "note": "json"}}
@@ -69,7 +70,7 @@ def test_a_corrupt_journal_is_reported(tmp_path):
 
 KILLED_AT_EACH_STEP = """
 import itertools, os, signal, sys
-from graft.plugins.trace import store
+from graft.plugins.trace import store_writer
 
 def run(folder, steps):
     def count(event, _):
@@ -79,9 +80,9 @@ def run(folder, steps):
             if steps == 0:
                 os.kill(os.getpid(), signal.SIGKILL)
 
-    store.PART_BYTES = 100
+    store_writer.PART_BYTES = 100
     tables = {"left": {"n": "int"}, "right": {"n": "int", "note": "json"}}
-    writer = store.StoreWriter(folder, "job", {}, {}, tables)
+    writer = store_writer.StoreWriter(folder, "job", {}, {}, tables)
     sys.addaudithook(count)
     for n in range(5):
         writer.append({"left": [(n,)], "right": [(n, "x" * 40), (n, None)]})
@@ -130,7 +131,7 @@ def test_a_run_killed_in_full_flight_keeps_its_supersteps(tmp_path, request):
 
 
 def test_a_reader_beside_a_live_writer_sees_only_whole_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "PART_BYTES", 500)
+    monkeypatch.setattr(store_writer, "PART_BYTES", 500)
     writer = StoreWriter(tmp_path, "job", {}, {}, TABLES)
 
     def write():
@@ -149,7 +150,7 @@ def test_a_reader_beside_a_live_writer_sees_only_whole_batches(tmp_path, monkeyp
 
 
 def test_the_journal_becomes_a_part_by_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "PART_SECONDS", -1)
+    monkeypatch.setattr(store_writer, "PART_SECONDS", -1)
     StoreWriter(tmp_path, "job", {}, {}, TABLES).append(batch(0))
     assert (tmp_path / "left" / "part-00000.parquet").exists()
 
@@ -183,7 +184,7 @@ def finished_trace(folder, supersteps=3):
 
 
 def test_a_truncated_part_leaves_what_came_before(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "PART_BYTES", 0)
+    monkeypatch.setattr(store_writer, "PART_BYTES", 0)
     finished_trace(tmp_path)
     os.truncate(tmp_path / "captures" / "part-00002.parquet", 100)
     trace = open_trace(tmp_path)
