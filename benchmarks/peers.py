@@ -91,6 +91,8 @@ def _pagerank(scale, graph, judged):
 def _searches(scale, graph, judged):
     source, count = hub(graph), graph.num_vertices
     matrix = _matrix(graph, graph.weights.copy())
+    simple = matrix.copy()
+    simple.sum_duplicates()  # SciPy mislabels components where there are parallel edges.
     one_way = graph.sources() <= graph.targets
     ends = graph.sources()[one_way].astype(np.uint64), graph.targets[one_way].astype(np.uint64)
     weights = graph.weights[one_way]
@@ -106,7 +108,7 @@ def _searches(scale, graph, judged):
         return np.array_equal(np.where(ours == UNREACHED, math.inf, ours), hops)
 
     def are_components(ours):
-        _, labels = csgraph.connected_components(matrix, connection="strong")
+        _, labels = csgraph.connected_components(simple, connection="strong")
         return np.array_equal(ours, graph.ids[np.unique(labels, return_index=True)[1][labels]])
 
     def are_distances(ours):
@@ -118,7 +120,7 @@ def _searches(scale, graph, judged):
             _checked(BreadthFirstSearch(source=start), graph, are_hops),
             of_networkit(networkit.distance.BFS, source, storePaths=False),
             timed(theirs.bfs, source),
-            timed(csgraph.breadth_first_order, matrix, source, return_predecessors=False),
+            timed(csgraph.breadth_first_order, simple, source, return_predecessors=False),
         ),
         "Shortest paths": (
             _checked(ShortestPaths(source=start), graph, are_distances),
@@ -131,7 +133,7 @@ def _searches(scale, graph, judged):
             of_networkit(networkit.components.ConnectedComponents),
             timed(theirs.connected_components),
             # On a symmetric matrix these are the weak ones, and SciPy finds them sooner.
-            timed(csgraph.connected_components, matrix, connection="strong"),
+            timed(csgraph.connected_components, simple, connection="strong"),
         ),
     }
     for name, (run, *works) in contests.items():
