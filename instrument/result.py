@@ -131,7 +131,7 @@ class Result:
             failure, where = self._execution.loop.failure
             error = failure.exception(where)
             if isinstance(error, SystemExit):  # which would end the caller without a word
-                raise RuntimeError(f"The program called sys.exit({error.code!r}).") from error
+                raise RuntimeError(f"The program called sys.exit({failure.message}).") from error
             raise error
 
     def __repr__(self) -> str:

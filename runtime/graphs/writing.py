@@ -18,6 +18,7 @@ from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike, atomic_write
 from graft.runtime.graphs.building import blocks
 from graft.runtime.graphs.cells import is_number
+from graft.runtime.graphs.columns import find_ends
 from graft.runtime.graphs.formats.edges import EXTRAS_MARK
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.graphs.inputs import COMPRESSORS, suffix_of
@@ -85,7 +86,8 @@ def _obstacle(graph: Graph, format: str) -> str | None:
     if format == "adjacency":
         return None if all(map(_is_bare, texts)) else "ids with spaces or punctuation"
     if all(_is_bare(text) or (text.isprintable() and _is_quotable(text)) for text in texts):
-        return "ids that are its header's names" if set(_NAMES) & set(texts) else None
+        like_names = set(_NAMES) & set(texts) or find_ends(texts) is not None
+        return "ids that could pass for a header" if like_names else None
     return "ids that are empty, have control characters or could pass for formulas"
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from graph_files import content
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from graft.runtime.errors import GraftError
@@ -34,6 +34,7 @@ def graphs(draw):
 
 
 @settings(max_examples=600)
+@example(Graph.from_edges([("from", "to"), ("p", "1")]), "txt")
 @given(graphs(), st.sampled_from(["txt", "txt.gz", "jsonl", "csv", "tsv", "adj", "parquet"]))
 def test_a_written_graph_reads_back(tmp_path, graph, extension):
     path = tmp_path / f"graph.{extension}"
