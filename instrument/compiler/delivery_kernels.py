@@ -106,7 +106,7 @@ def list_marks(lanes: Array, slots: Array) -> int:
         for bit in range(64 if word else 0):
             slots[uint64(found)] = 64 * at + bit
             found += np.int64(word >> uint64(bit) & uint64(1))
-    return found
+    return int(found)
 
 
 @_kernel
