@@ -3,6 +3,8 @@
 A *fold* combines two messages, and a *sink* takes a message for a slot. A kernel is compiled for
 each class that it is given, with that class's methods inlined. None depends on a program: a record
 is a row of bytes, and a custom combiner is an address.
+
+Numba's cache goes by the kernels' own file, so touch `delivery_kernels.py` after a change here.
 """
 
 from __future__ import annotations
