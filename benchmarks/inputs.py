@@ -13,8 +13,8 @@ import graft
 from graft.examples.colouring import Colouring
 from graft.examples.matching import Matching
 from graft.examples.random_walk import RandomWalk
+from graft.instrument.cache import cache_folder
 from graft.instrument.launch import Launch
-from graft.instrument.rewrite.analysis import cache_folder
 from graft.instrument.wiring import Settings
 from graft.runtime.files import atomic_write
 from graft.runtime.graphs import generators

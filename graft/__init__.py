@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from graft.instrument.job_run import run_job
+    from graft.instrument.jobs.launch import run_job
     from graft.instrument.launch import run
     from graft.instrument.result import Result
     from graft.plugins.config import DebugConfig
@@ -73,7 +73,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "instrument.job_run": "run_job",
+    "instrument.jobs.launch": "run_job",
     "instrument.launch": "run",
     "instrument.result": "Result",
     "plugins.config": "DebugConfig",

@@ -5,7 +5,7 @@ from graft.plugins.checkers import is_finite
 from graft.plugins.encoding import same
 from graft.reproducer.calling import MasterOutcome, VertexOutcome, run_master, run_vertex
 from graft.reproducer.graph_testing import run_graph
-from graft.reproducer.job_testing import run_combiner, run_lines, run_mapper, run_reducer
+from graft.reproducer.jobs.testing import run_combiner, run_lines, run_mapper, run_reducer
 from graft.reproducer.rebuilding import rebuild
 
 __all__ = [

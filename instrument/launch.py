@@ -86,7 +86,7 @@ def run(
     elif cluster is None and isinstance(graph, Graph):
         result = Launch(instance, graph, config, settings, plugins).run(trace)
     else:
-        from graft.instrument.cluster_launch import run_on_cluster
+        from graft.instrument.cluster.launch import run_on_cluster
 
         result = run_on_cluster(cluster, instance, graph, config, settings, plugins, trace)
     if debug is None:

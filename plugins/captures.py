@@ -20,7 +20,7 @@ _PLAIN = frozenset({int, bool, type(None)})
 _NUMPY = (np.integer, np.bool_, np.float16, np.float32, np.float64)
 
 
-class _Record:
+class Recorded:
     def to_json(self) -> dict[str, Any]:
         """The attributes as strict JSON data. What JSON has no word for is tagged."""
         return self._json_with()
@@ -32,7 +32,7 @@ class _Record:
 
 
 @dataclass(frozen=True)
-class Outgoing(_Record):
+class Outgoing(Recorded):
     """A message, and the line that sent it."""
 
     target: Any
@@ -42,7 +42,7 @@ class Outgoing(_Record):
 
 
 @dataclass(frozen=True)
-class Raised(_Record):
+class Raised(Recorded):
     """An exception. `vertex` is None for the master's."""
 
     type: str
@@ -61,7 +61,7 @@ class Raised(_Record):
 
 
 @dataclass(frozen=True)
-class Violation(_Record):
+class Violation(Recorded):
     """A constraint that did not hold or, in `Capture.checker_faults`, one that raised `fault`."""
 
     kind: CheckKind
@@ -107,7 +107,7 @@ class Violation(_Record):
 
 
 @dataclass(frozen=True)
-class Capture(_Record):
+class Capture(Recorded):
     """One call of `compute()`: all that it was given and all that it did.
 
     If `active` is false the vertex did not run, and this is its state in that superstep.
@@ -143,7 +143,7 @@ class Capture(_Record):
 
 
 @dataclass(frozen=True)
-class MasterCapture(_Record):
+class MasterCapture(Recorded):
     """One call of `master_compute()`."""
 
     superstep: int
@@ -163,7 +163,7 @@ class MasterCapture(_Record):
 
 
 @dataclass(frozen=True)
-class Superstep(_Record):
+class Superstep(Recorded):
     """The totals of one superstep."""
 
     superstep: int
@@ -209,7 +209,7 @@ def plain_json(value: Any) -> Any:
         return value
     if isinstance(value, _NUMPY):
         return plain_json(value.item())
-    if isinstance(value, _Record):
+    if isinstance(value, Recorded):
         return value.to_json()
     if kind is list:
         return [plain_json(item) for item in value]

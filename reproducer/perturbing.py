@@ -15,7 +15,7 @@ from graft.runtime.graphs.graph import Graph
 from graft.runtime.program import Computation
 
 if TYPE_CHECKING:
-    from graft.reproducer.job_perturbing import JobPerturbation
+    from graft.reproducer.jobs.perturbing import JobPerturbation
 
 
 def perturb(
@@ -33,7 +33,7 @@ def perturb(
     constraint of `debug` that breaks only under a variation is a difference too.
     """
     if not issubclass(program if isinstance(program, type) else type(program), Computation):
-        from graft.reproducer.job_perturbing import perturb_job
+        from graft.reproducer.jobs.perturbing import perturb_job
 
         if debug is not None or plugins:
             raise GraftError("Perturbing a job compares its output only. Leave out the checks.")

@@ -61,10 +61,12 @@ def take_lists(offsets: Array, rows: Array) -> tuple[Array, Array]:
 
 def distinct(*arrays: Array) -> Array:
     """The integers in any of `arrays`, rising. `np.unique` hashes, and takes ten times as long."""
-    numbers = np.sort(np.concatenate(arrays))
+    numbers = np.concatenate(arrays)
+    numbers.sort()
     first = np.ones(len(numbers), np.bool_)
     np.not_equal(numbers[1:], numbers[:-1], out=first[1:])
-    return np.extract(first, numbers)
+    kept: Array = numbers[first]
+    return kept
 
 
 def grown(array: Array, size: int) -> Array:

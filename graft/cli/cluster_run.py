@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def spread_inputs(
     inputs: list[str], options: RunOptions, settings: "Settings"
 ) -> Iterator["SpreadGraph"]:
-    from graft.instrument.cluster_wiring import spread
+    from graft.instrument.cluster.wiring import spread
     from graft.runtime.cluster.connecting import connected
     from graft.runtime.cluster.reading import GraphFiles
 

@@ -15,13 +15,14 @@ def debug(
     from graft.cli.progress import progress_display
     from graft.plugins.trace.reader import Trace
     from graft.plugins.trace.store import Store
-    from graft.reproducer import debugging, job_replay
+    from graft.reproducer import debugging
+    from graft.reproducer.jobs.replaying import debug_job
 
     store = Store.open(trace)
     call = {"vertex": vertex, "superstep": superstep, "master": master}
     selecting.require_fitting(store.kind, {**call}, {"key": key, "line": line})
     if store.kind == "job":
-        job_replay.debug_job(store, key, line)
+        debug_job(store, key, line)
         return
     opened = Trace(store)
     chosen = None if vertex is None else opened.vertex_id(vertex)

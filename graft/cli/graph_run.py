@@ -73,7 +73,7 @@ def _launch(request: RunRequest, progress: Progress, cluster: ExitStack) -> Laun
         make = partial(_local_launch(request), program, known)
     else:
         from graft.cli.cluster_run import spread_inputs, typed_ids
-        from graft.instrument.cluster_launch import ClusterLaunch
+        from graft.instrument.cluster.launch import ClusterLaunch
 
         spread = cluster.enter_context(spread_inputs(request.inputs, options, settings))
         known = spread.excerpt(typed_ids(options))

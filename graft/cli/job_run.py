@@ -17,7 +17,7 @@ from graft.runtime.errors import GraftError
 from graft.runtime.text import printable
 
 if TYPE_CHECKING:
-    from graft.instrument.job_spec import JobSpec
+    from graft.instrument.jobs.spec import JobSpec
     from graft.instrument.loading import LoadedProgram
     from graft.plugins.config import DebugConfig
 
@@ -34,7 +34,7 @@ def job_and_inputs(
 ) -> tuple[JobSpec, list[str]]:
     """What follows `--` is the job's own, though typer has counted it among the inputs."""
     from graft.instrument.arguments import configured
-    from graft.instrument.job_spec import JobSpec
+    from graft.instrument.jobs.spec import JobSpec
 
     name = loaded.cls.__name__
     if flags := options.flags_given(*_FOR_GRAPHS):
@@ -78,9 +78,9 @@ def job_config(options: RunOptions) -> DebugConfig:
 def run_job(request: RunRequest) -> int:
     """Without -o the pairs go to standard output, and the summary keeps out of their way."""
     from graft.cli.job_text import JobText, next_commands
-    from graft.instrument.job_run import JobRun, job_settings
+    from graft.instrument.jobs.launch import JobRun, job_settings
     from graft.instrument.loading import sources_of
-    from graft.plugins.job_debugging import JobDebugging
+    from graft.plugins.jobs.debugging import JobDebugging
 
     options, output, stream = request.options, request.output, request.stream
     as_json, debug = request.as_json, request.debug

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from graft.cli.trace_text import _more, _section, table
-from graft.plugins import job_phrases
 from graft.plugins.encoding import describe
-from graft.plugins.job_captures import JobCapture, JobRaised, OutputViolation, Pair
-from graft.plugins.job_trace import JobTrace
+from graft.plugins.jobs import phrases as job_phrases
+from graft.plugins.jobs.captures import JobCapture, JobRaised, OutputViolation, Pair
+from graft.plugins.jobs.trace import JobTrace
 from graft.plugins.trace import phrases
 from graft.plugins.trace.store import Store
 from graft.runtime.text import counted, printable
@@ -130,7 +130,7 @@ def show_job(
 ) -> None:
     """`graft show` for a job's trace."""
     if replay:
-        from graft.reproducer.job_replay import replay_job
+        from graft.reproducer.jobs.replaying import replay_job
 
         done = replay_job(store, key, line)
         print(json.dumps(done.to_json()) if as_json else printable("\n".join(done.text())))

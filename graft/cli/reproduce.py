@@ -24,7 +24,8 @@ def reproduce(
     from graft.cli.progress import progress_display
     from graft.plugins.trace.reader import Trace
     from graft.plugins.trace.store import Store
-    from graft.reproducer import covering, job_tests, reproducing
+    from graft.reproducer import covering, reproducing
+    from graft.reproducer.jobs.call_tests import reproduce_job
     from graft.runtime.errors import GraftError
     from graft.runtime.text import printable
 
@@ -37,7 +38,7 @@ def reproduce(
         )
     with progress_display() as progress:
         if store.kind == "job":
-            made = job_tests.reproduce_job(store, output, key, line)
+            made = reproduce_job(store, output, key, line)
         elif cover:
             made = covering.cover(Trace(store), output=output, progress=progress)
         else:

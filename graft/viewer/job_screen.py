@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from graft.plugins import job_phrases
-from graft.plugins.job_trace import JobTrace
+from graft.plugins.jobs import phrases as job_phrases
+from graft.plugins.jobs.trace import JobTrace
 from graft.plugins.trace import arrow
 from graft.plugins.trace.store import Store
 from graft.runtime.arrays import Array

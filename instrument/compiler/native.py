@@ -11,7 +11,7 @@ from contextlib import suppress
 import llvmlite
 import llvmlite.binding as llvm
 
-from graft.instrument.rewrite.analysis import cache_folder
+from graft.instrument.cache import cache_folder
 from graft.runtime.errors import GraftError
 from graft.runtime.files import atomic_write
 

@@ -7,12 +7,12 @@ import contextlib
 import functools
 import hashlib
 import json
-import os
 import re
 import sys
 import warnings
 from pathlib import Path
 
+from graft.instrument.cache import cache_folder
 from graft.instrument.rewrite.edits import MARK_OUTSIDE, MARK_SITE, Edit, apply_edits
 from graft.instrument.rewrite.facts import Facts, Gap
 from graft.runtime.errors import GraftError
@@ -51,11 +51,6 @@ def facts_of(text: str, given: Given = ()) -> Facts:
     with contextlib.suppress(GraftError), atomic_write(entry) as temporary:
         temporary.write_text(json.dumps(vars(facts)), encoding="ascii")
     return facts
-
-
-def cache_folder() -> Path:
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("GRAFT_CACHE_DIR") or Path(caches, "graft"))
 
 
 @functools.cache

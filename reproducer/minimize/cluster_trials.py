@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
-from graft.instrument.cluster_shipping import Shipment
+from graft.instrument.cluster.shipping import Shipment
 from graft.reproducer.minimize.graph_trials import Findings, Trial, TrialHost, TrialPool
 from graft.runtime import forking
 from graft.runtime.cluster.connecting import connected

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from graft.instrument.job_run import (
+from graft.instrument.jobs.launch import (
     Inputs,
     as_paths,
     job_settings,
@@ -16,9 +16,9 @@ from graft.instrument.job_run import (
     lines_file,
     spec_json,
 )
-from graft.instrument.job_spec import JobSpec
+from graft.instrument.jobs.spec import JobSpec
 from graft.instrument.loading import sources_of
-from graft.plugins.job_debugging import Debug, JobDebugging
+from graft.plugins.jobs.debugging import Debug, JobDebugging
 from graft.reproducer.minimize.corpus import joined
 from graft.reproducer.minimize.jobs import Answer, JobMinimizer
 from graft.reproducer.minimize.results import MOST_LISTED, Minimized, Record
@@ -112,7 +112,7 @@ def _write(answer: Answer, output: Path, result: Minimized) -> None:
 def _write_test(
     answer: Answer, path: Path, spec: JobSpec, debugging: JobDebugging, result: Minimized
 ) -> None:
-    from graft.reproducer.job_tests import write_lines_test
+    from graft.reproducer.jobs.call_tests import write_lines_test
 
     if answer.num_lines > MOST_LISTED:
         result.notes.append(f"No test was written: over {MOST_LISTED:,} lines are left.")

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from graft.plugins.job_phrases import failure_in_words
+from graft.plugins.jobs.phrases import failure_in_words
 from graft.reproducer.minimize.corpus import Corpus
 from graft.reproducer.minimize.search import (
     FailsOnNothing,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graft.runtime.arrays import Array, offsets_of, spans, take_lists
+from graft.runtime.arrays import Array, distinct, offsets_of, spans, take_lists
 from graft.runtime.bsp.barrier import NO_SLOTS
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.delivery import combined, no_mail
@@ -16,7 +16,6 @@ from graft.runtime.bsp.folding import array_fold
 from graft.runtime.bsp.slots import MISSING
 from graft.runtime.bsp.state import State
 from graft.runtime.cluster.ranges import Ranges
-from graft.runtime.graphs.building import sorted_unique
 
 
 class Bundle(NamedTuple):
@@ -115,7 +114,7 @@ class Post:
         for rank, bundle in enumerate(bundles):
             if bundle.ids is not None:
                 self._received_for[rank] = self._directory.slots_for(bundle.ids)
-        self._receivers = sorted_unique(np.concatenate(self._received_for))
+        self._receivers = distinct(*self._received_for)
         self._rows = [self._receivers.searchsorted(slots) for slots in self._received_for]
         self._one_each, self._by_slot = np.arange(len(self._receivers) + 1), None
 

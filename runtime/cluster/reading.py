@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graft.runtime.arrays import Array, object_array
+from graft.runtime.arrays import Array, distinct, object_array
 from graft.runtime.cluster.ranges import VERTEX_WEIGHT, Ranges, share_of
 from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike
-from graft.runtime.graphs.building import sorted_unique
 from graft.runtime.graphs.collector import Collector, Parsed
 from graft.runtime.graphs.graph import Graph, id_array
 from graft.runtime.graphs.inputs import Input
@@ -195,5 +194,5 @@ class _OwnRange(_Filter):
         self._kept.add_vertices(ids)
         column = self._kept._vertices
         if column.length > self._thin_at:
-            column.extend(sorted_unique(column.take()))
+            column.extend(distinct(column.take()))
             self._thin_at = max(self._thin_at, 2 * column.length)

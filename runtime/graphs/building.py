@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from graft.runtime.arrays import Array, offsets_of
+from graft.runtime.arrays import Array, distinct, offsets_of
 from graft.runtime.errors import GraftError
 from graft.runtime.graphs.ids import id_array, id_key
 
@@ -134,9 +134,9 @@ def number_ids(columns: Sequence[Array]) -> tuple[Array, list[Array]]:
     filled = [column for column in columns if len(column)]
     if any(column.dtype == object for column in filled):
         lists = [column.tolist() for column in columns]
-        distinct = sorted(set().union(*lists), key=id_key)
-        position = {vertex_id: index for index, vertex_id in enumerate(distinct)}.__getitem__
-        return id_array(distinct), [np.fromiter(map(position, x), np.int32, len(x)) for x in lists]
+        ids = sorted(set().union(*lists), key=id_key)
+        position = {vertex_id: index for index, vertex_id in enumerate(ids)}.__getitem__
+        return id_array(ids), [np.fromiter(map(position, x), np.int32, len(x)) for x in lists]
     low = min((int(column.min()) for column in filled), default=0)
     span = max((int(column.max()) for column in filled), default=-1) - low + 1
     positions = [c if c.dtype == np.int32 else np.empty(len(c), np.int32) for c in columns]
@@ -164,20 +164,11 @@ def _number_by_table(parts: list[tuple[Array, Array]], low: int, span: int) -> A
 def _number_by_search(parts: list[tuple[Array, Array]]) -> Array:
     found = [np.empty(0, np.int64)]
     for part, _ in parts:
-        found.append(sorted_unique(part))
+        found.append(distinct(part))
         if sum(map(len, found[1:])) > len(found[0]) + BLOCK:
-            found = [sorted_unique(np.concatenate(found))]
-    ids = sorted_unique(np.concatenate(found))
+            found = [distinct(*found)]
+    ids = distinct(*found)
     for part, out in parts:
         order = np.argsort(part)  # searches in order stay in the cache
         out[order] = np.searchsorted(ids, part[order])
     return ids
-
-
-def sorted_unique(numbers: Array) -> Array:
-    """As `np.unique`, whose hashing is many times slower than this on large integer arrays."""
-    ordered = np.sort(numbers)
-    first = np.ones(len(ordered), bool)
-    first[1:] = ordered[1:] != ordered[:-1]
-    distinct: Array = ordered[first]
-    return distinct

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from graft.plugins.captures import _Record
+from graft.plugins.captures import Recorded
 from graft.plugins.encoding import encode
 from graft.runtime.failures import Failure
 from graft.runtime.layouts import unseal
@@ -16,7 +16,7 @@ Convert = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
-class Pair(_Record):
+class Pair(Recorded):
     """A pair, and the line that yielded it."""
 
     key: Any
@@ -26,7 +26,7 @@ class Pair(_Record):
 
 
 @dataclass(frozen=True)
-class JobRaised(_Record):
+class JobRaised(Recorded):
     """An exception. A hang has the type "Timeout", and a dead process the type "Crash"."""
 
     type: str
@@ -38,7 +38,7 @@ class JobRaised(_Record):
 
 
 @dataclass(frozen=True)
-class OutputViolation(_Record):
+class OutputViolation(Recorded):
     """An output pair that broke a constraint or, with a `fault`, made it raise."""
 
     constraint: str
@@ -50,7 +50,7 @@ class OutputViolation(_Record):
 
 
 @dataclass(frozen=True)
-class JobCapture(_Record):
+class JobCapture(Recorded):
     """One call of a mapper, combiner or reducer. A mapper's `values` hold its one value."""
 
     step: int

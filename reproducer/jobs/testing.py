@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from graft.instrument.job_run import run_job
-from graft.instrument.job_spec import JobSpec
+from graft.instrument.jobs.launch import run_job
+from graft.instrument.jobs.spec import JobSpec
 from graft.runtime.errors import GraftError
 from graft.runtime.layouts import copied
 from graft.runtime.mapreduce.job import Pairs

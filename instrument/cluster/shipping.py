@@ -21,7 +21,7 @@ from typing import Any
 
 import cloudpickle
 
-from graft.instrument.job_spec import JobSpec
+from graft.instrument.jobs.spec import JobSpec
 from graft.instrument.loading import instrumented
 from graft.instrument.rewrite.analysis import edits_of
 from graft.instrument.rewrite.edits import split_lines

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from graft.instrument.job_run import Inputs, as_paths, job_settings, launched
-from graft.instrument.job_spec import JobSpec
-from graft.plugins import job_phrases
+from graft.instrument.jobs.launch import Inputs, as_paths, job_settings, launched
+from graft.instrument.jobs.spec import JobSpec
 from graft.plugins.encoding import describe, dumps, encode
-from graft.plugins.job_captures import JobCapture
+from graft.plugins.jobs import phrases as job_phrases
+from graft.plugins.jobs.captures import JobCapture
 from graft.reproducer.rounding import close
 from graft.runtime.errors import GraftError
 from graft.runtime.mapreduce.execution import Launcher

@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graft.instrument.job_spec import JobSpec
-from graft.plugins import job_phrases
+from graft.instrument.jobs.spec import JobSpec
 from graft.plugins.constraints import Constraint
-from graft.plugins.job_captures import JobCapture
+from graft.plugins.jobs import phrases as job_phrases
+from graft.plugins.jobs.captures import JobCapture
 from graft.plugins.trace import phrases
 from graft.reproducer.call_tests import CallTest, Loop, condition_of, sources_with_checkers
-from graft.reproducer.job_replay import JobCall, recorded_call
+from graft.reproducer.jobs.replaying import JobCall, recorded_call
 from graft.reproducer.recorded import recorded_constraint
 from graft.reproducer.reproducing import Reproduction, refuse_overwriting_source, written
 from graft.reproducer.writing.code import Code, call, mapping

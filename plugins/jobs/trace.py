@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from graft.plugins.encoding import decode
-from graft.plugins.job_captures import JobCapture
+from graft.plugins.jobs.captures import JobCapture
 from graft.plugins.lazy import Lazy
 from graft.plugins.trace.arrow import Cell
 from graft.plugins.trace.store import Store

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 
 from graft.plugins.config import DebugConfig, as_config
 from graft.plugins.constraints import Constraint
-from graft.plugins.job_captures import JobCapture
+from graft.plugins.jobs.captures import JobCapture
 from graft.plugins.manager import Plugins
 from graft.plugins.sinks import Sinks
 from graft.runtime.errors import GraftError

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graft.plugins.encoding import describe
-from graft.plugins.job_captures import JobCapture, JobRaised, OutputViolation
+from graft.plugins.jobs.captures import JobCapture, JobRaised, OutputViolation
 from graft.plugins.trace.phrases import place
 from graft.runtime.mapreduce.watch import Call, Signature
 from graft.runtime.text import counted

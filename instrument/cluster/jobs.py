@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from graft.instrument.cluster_shipping import Shipment
+from graft.instrument.cluster.shipping import Shipment
 from graft.runtime.cluster.connecting import Cluster, connected
 from graft.runtime.cluster.farm import Farm
 from graft.runtime.errors import GraftError

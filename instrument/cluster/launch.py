@@ -16,7 +16,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from graft.instrument.cluster_wiring import ClusterExecution, spread
+from graft.instrument.cluster.wiring import ClusterExecution, spread
 from graft.instrument.launch import Folder, Launch
 from graft.instrument.loading import Origin
 from graft.instrument.result import Result

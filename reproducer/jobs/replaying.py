@@ -9,17 +9,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
-from graft.instrument.job_spec import JobSpec
+from graft.instrument.jobs.spec import JobSpec
 from graft.instrument.loading import sources_of
-from graft.plugins import job_phrases
 from graft.plugins.encoding import describe, same
-from graft.plugins.job_captures import JobCapture
-from graft.plugins.job_trace import JobTrace
+from graft.plugins.jobs import phrases as job_phrases
+from graft.plugins.jobs.captures import JobCapture
+from graft.plugins.jobs.trace import JobTrace
 from graft.plugins.trace.phrases import place
 from graft.plugins.trace.store import Store
 from graft.reproducer import lines
 from graft.reproducer.debugging import Debugger
-from graft.reproducer.job_testing import Around, call_once
+from graft.reproducer.jobs.testing import Around, call_once
 from graft.reproducer.outcomes import silenced
 from graft.reproducer.replaying import Mark, Replay, listings_of
 from graft.runtime.errors import GraftError

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
-from graft.instrument.cluster_shipping import Shipment
+from graft.instrument.cluster.shipping import Shipment
 from graft.instrument.loading import instrumented
 from graft.instrument.wiring import Settings, executor_for
 from graft.runtime.bsp.definition import Definition

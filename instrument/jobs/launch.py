@@ -15,12 +15,12 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any
 
-from graft.instrument.job_spec import JobSpec
+from graft.instrument.jobs.spec import JobSpec
 from graft.instrument.loading import sources_of
 from graft.instrument.spec import program_spec
-from graft.plugins.job_captures import JobCapture, JobRaised, OutputViolation
-from graft.plugins.job_debugging import Debug, JobDebugging, by_step
-from graft.plugins.job_phrases import subject
+from graft.plugins.jobs.captures import JobCapture, JobRaised, OutputViolation
+from graft.plugins.jobs.debugging import Debug, JobDebugging, by_step
+from graft.plugins.jobs.phrases import subject
 from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike, atomic_write, require_writable
 from graft.runtime.mapreduce.execution import Launcher, Outcome, launcher
@@ -184,7 +184,7 @@ def launched(spec: JobSpec, settings: Settings, watch: JobWatch) -> Iterator[Lau
     if settings.cluster is None:
         opened = launcher(recipe)
     else:
-        from graft.instrument.cluster_jobs import cluster_launcher
+        from graft.instrument.cluster.jobs import cluster_launcher
 
         opened = cluster_launcher(recipe, spec.cls)
     with opened as launch:
@@ -232,7 +232,7 @@ def _tracing(
     if folder is None:
         yield lambda captures, summary: None
         return
-    from graft.plugins.job_trace import job_trace_writer
+    from graft.plugins.jobs.trace import job_trace_writer
 
     writer = job_trace_writer(folder, described, sources_of(spec.cls))
 

@@ -1,0 +1,1 @@
+"""Launches vertex programs and jobs on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""What is captured of a MapReduce job, and its trace."""

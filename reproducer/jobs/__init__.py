@@ -1,0 +1,1 @@
+"""Replay, tests and perturbing for MapReduce jobs."""
