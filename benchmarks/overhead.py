@@ -79,18 +79,19 @@ def _measure(scale, engine, name):
         label: Run(program(), graph, config, **settings)
         for label, config in configurations(graph, *constraints).items()
     }
-    debugged["DC-full"]()
-    seconds = 20 if engine == "python" else 50
-    result = compare(scale, plain, debugged, seconds=seconds, least=3)
+    # These also fill the caches.
+    captures = [run.result().to_json()["num_captures"] for run in debugged.values()]
+    supersteps = plain.result().supersteps
+    seconds, at_once = (25, 6) if engine == "python" else (70, 3)  # as memory allows
+    result = compare(scale, plain, debugged, seconds=seconds, least=3, turns=at_once)
     row(
-        *(name, rmat_name(size), plain.facts["supersteps"], duration(result.baseline_seconds)),
+        *(name, rmat_name(size), supersteps, duration(result.baseline_seconds)),
         *(
             f"{ratio}: {verdict(ratio, most=most)}"
             for ratio, most in zip(result.ratios.values(), TARGETS[engine], strict=True)
         ),
         *(result.control, result.rounds),
     )
-    captures = [run.facts["num_captures"] for run in debugged.values()]
     return [result.control, *result.ratios.values()], ["", *captures]
 
 

@@ -5,7 +5,10 @@ import math
 import random
 import statistics
 import time
+from collections import defaultdict
 from typing import NamedTuple
+
+from benchmarks.turns import in_turns
 
 _BASELINE, _CONTROL = object(), object()
 _MOST_ROUNDS = 60
@@ -63,35 +66,45 @@ def timed(work, *arguments, **keywords):
     return seconds
 
 
-def compare(scale, baseline, contenders, *, seconds, least=5):
-    """Each round runs the baseline twice and each contender once, in a shuffled order.
+def compare(scale, baseline, contenders, *, seconds, least=5, turns=0):
+    """Each round runs each contender once, and the baseline as a contender too, in shuffled order.
 
     These are functions that return their own time. There are `least` rounds, and more while
-    `seconds` last.
+    `seconds` last. With `turns`, that many contenders at once take turns with a run of the
+    baseline. Without, all run one after another, with one run of the baseline among them.
     """
-    runs = {_BASELINE: baseline, _CONTROL: baseline, **contenders}
-    times = {name: [] for name in runs}
-    order, shuffler = list(runs), random.Random(0)
+    runs = {_CONTROL: baseline, **contenders, _BASELINE: baseline}
+    times, ratios = defaultdict(list), defaultdict(list)
+    names, shuffler = [_CONTROL, *contenders], random.Random(0)
+    size = turns or len(names)
     started = time.perf_counter()
     for done in range(1, _MOST_ROUNDS + 1):
-        shuffler.shuffle(order)
-        for name in order:
-            gc.collect()
-            times[name].append(runs[name]())
+        shuffler.shuffle(names)
+        for first in range(0, len(names), size):
+            group = [_BASELINE, *names[first : first + size]]
+            shuffler.shuffle(group)
+            measured = (in_turns if turns else _in_order)([runs[name] for name in group])
+            for name, taken in zip(group, measured, strict=True):
+                times[name].append(taken)
+                ratios[name].append(taken / measured[group.index(_BASELINE)])
         after_another = (time.perf_counter() - started) * (done + 1) / done
         if scale.quick or (done >= least and after_another > seconds * scale.patience):
             break
-
-    def ratio(name):
-        return Ratio.of([a / b for a, b in zip(times[name], times[_BASELINE], strict=True)])
-
     return Comparison(
         statistics.median(times[_BASELINE] + times[_CONTROL]),
         {name: statistics.median(times[name]) for name in contenders},
-        {name: ratio(name) for name in contenders},
-        ratio(_CONTROL),
+        {name: Ratio.of(ratios[name]) for name in contenders},
+        Ratio.of(ratios[_CONTROL]),
         done,
     )
+
+
+def _in_order(runs):
+    times = []
+    for run in runs:
+        gc.collect()
+        times.append(run())
+    return times
 
 
 def verdict(figure, *, most=math.inf, least=0):

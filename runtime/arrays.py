@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -39,12 +40,15 @@ def take_spans(starts: Array, lengths: Array, *columns: Array) -> list[Array]:
         positions = spans(starts, lengths)
         return [column[positions] for column in columns]
     ranges = list(map(slice, starts.tolist(), (starts + lengths).tolist()))
-    taken = []
-    for column in columns:
-        rows = whole_rows(column)
-        joined = np.concatenate([rows[each] for each in ranges])
-        taken.append(joined if rows is column else joined.view(column.dtype))
-    return taken
+    return [concatenated([column[each] for each in ranges]) for column in columns]
+
+
+def concatenated(pieces: Sequence[Array]) -> Array:
+    """Of one dtype."""
+    dtype = pieces[0].dtype
+    if not dtype.names:
+        return np.concatenate(pieces)
+    return np.concatenate(list(map(whole_rows, pieces))).view(dtype)
 
 
 def whole_rows(column: Array) -> Array:
@@ -59,6 +63,13 @@ def take_lists(offsets: Array, rows: Array) -> tuple[Array, Array]:
     return offsets_of(lengths), spans(starts, lengths)
 
 
+def group_offsets(keys: Array) -> Array:
+    """Where each run of equal keys starts, and the end."""
+    boundary = np.ones(len(keys) + 1, np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=boundary[1:-1])
+    return np.flatnonzero(boundary)
+
+
 def distinct(*arrays: Array) -> Array:
     """The integers in any of `arrays`, rising. `np.unique` hashes, and takes ten times as long."""
     numbers = np.concatenate(arrays)
@@ -67,6 +78,11 @@ def distinct(*arrays: Array) -> Array:
     np.not_equal(numbers[1:], numbers[:-1], out=first[1:])
     kept: Array = numbers[first]
     return kept
+
+
+def sparse_zeros(size: int) -> Array:
+    """int64 zeros that cost only the pages that are used. Numpy's come in pages of 2 MB."""
+    return np.frombuffer(mmap.mmap(-1, 8 * size + 8, access=mmap.ACCESS_COPY), np.int64)
 
 
 def grown(array: Array, size: int) -> Array:

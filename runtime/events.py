@@ -7,7 +7,7 @@ of ids are int64, or of objects where some id is a string or too large.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -37,6 +37,20 @@ class Mutation(NamedTuple):
     site: Site | None
 
 
+@dataclass(slots=True)
+class MutationRun:
+    """Calls of one method from one line, one after another. A hub makes thousands."""
+
+    action: str
+    site: Site | None
+    width: int  # how many arguments each call has
+    arguments: list[Any]  # of all the calls
+
+    def __iter__(self) -> Iterator[Mutation]:
+        for arguments in zip(*[iter(self.arguments)] * self.width, strict=True):
+            yield Mutation(self.action, arguments, self.site)
+
+
 class Breach(NamedTuple):
     """A check that did not hold or, if `fault` is set, that raised."""
 
@@ -52,9 +66,13 @@ class Notes:
 
     failure: Failure | None = None
     breaches: list[Breach] = field(default_factory=list)
-    mutations: list[Mutation] = field(default_factory=list)
+    mutation_runs: list[MutationRun] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)
     printed: str = ""
+
+    @property
+    def mutations(self) -> list[Mutation]:
+        return [mutation for run in self.mutation_runs for mutation in run]
 
 
 class Lists(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,13 @@ from graft.instrument.compiler.kernel import Kernel
 from graft.instrument.compiler.kinds import Kind
 from graft.instrument.compiler.lanes import Lane
 from graft.instrument.compiler.lowering import Remark
-from graft.runtime.arrays import Array, object_array
+from graft.runtime.arrays import Array, group_offsets, object_array
 from graft.runtime.bsp.effects import Contributions, Edits, Effects, Outbox
-from graft.runtime.events import Breach, Mutation, Notes, Outcome
+from graft.runtime.events import Breach, MutationRun, Notes, Outcome
 from graft.runtime.layouts import seal
 from graft.runtime.watch import CHECK_ARGUMENTS, Check, Reason
 
 _FIRST_SITE = bytes(4)
-_new_tuple: Any = tuple.__new__
 
 
 def _rows_of(words: int) -> Any:
@@ -123,13 +123,6 @@ class _Notes(Mapping[int, Notes]):
         self._remarks = remarks
         self._checks = checks
         self._texts = texts
-        # For a remark whose arguments are all integers, and so are its words: how many.
-        self._integers = [
-            len(kind.fields)
-            if isinstance(kind, kinds.Record) and all(each == kinds.INT for each in kind.fields)
-            else None
-            for _, _, kind in remarks
-        ]
 
     def __len__(self) -> int:
         return 1 + int(np.count_nonzero(np.diff(self._rows[:, 0])))
@@ -152,17 +145,25 @@ class _Notes(Mapping[int, Notes]):
         if not len(rows := self._rows_of(call)):
             raise KeyError(call)
         notes = Notes()
-        for row in rows.tolist():
-            topic, site, kind = self._remarks[row[1]]
-            if (count := self._integers[row[1]]) is not None:
-                arguments = tuple(row[2 : 2 + count])
-            else:
-                arguments = host.unpack(kind, iter(row[2:]), self._texts)
+        for start, stop in pairwise(group_offsets(rows[:, 1]).tolist()):
+            number, words = rows.item(start, 1), rows[start:stop, 2:]
+            topic, site, kind = self._remarks[number]
             if isinstance(topic, str):
-                notes.mutations.append(_new_tuple(Mutation, (topic, arguments, site)))
+                notes.mutation_runs.append(MutationRun(topic, site, *self._arguments(kind, words)))
             else:
                 names = CHECK_ARGUMENTS[self._checks[topic].kind]
-                notes.breaches.append(
+                notes.breaches += [
                     Breach(topic, dict(zip(names, arguments, strict=False)), site)
-                )
+                    for arguments in self._unpacked(kind, words)
+                ]
         return notes
+
+    def _arguments(self, kind: Kind, words: Array) -> tuple[int, list[Any]]:
+        """How many each row has, and those of all rows."""
+        if isinstance(kind, kinds.Record) and all(each == kinds.INT for each in kind.fields):
+            return len(kind.fields), words[:, : len(kind.fields)].ravel().tolist()
+        calls = self._unpacked(kind, words)
+        return len(calls[0]), list(chain.from_iterable(calls))
+
+    def _unpacked(self, kind: Kind, words: Array) -> list[Any]:
+        return [host.unpack(kind, iter(row), self._texts) for row in words.tolist()]

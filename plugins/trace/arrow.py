@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -74,18 +74,23 @@ def ids(items: Array | list[Any], valid: Array | None = None) -> Arrow:
     return texts(_json_texts(items), valid).view(pa.large_binary())
 
 
-def lists(offsets: Array, items: Arrow) -> Arrow:
-    return pa.LargeListArray.from_arrays(numbers(offsets), items)
+def lists(offsets: Array, items: Arrow, has_nulls: bool = False) -> Arrow:
+    kind = pa.large_list(pa.field("item", items.type, has_nulls))
+    return pa.LargeListArray.from_arrays(numbers(offsets), items, kind)
 
 
-def struct(fields: dict[str, Arrow], valid: Array | None = None) -> Arrow:
-    kind = pa.struct([(name, field.type) for name, field in fields.items()])
+def struct(
+    fields: dict[str, Arrow], valid: Array | None = None, with_nulls: Container[str] = ()
+) -> Arrow:
+    """Parquet writes a field sooner if it is declared to have no nulls."""
+    kind = pa.struct([pa.field(name, c.type, name in with_nulls) for name, c in fields.items()])
     children = list(fields.values())
     return pa.Array.from_buffers(kind, len(children[0]), [bitmap(valid)], children=children)
 
 
 def table(columns: dict[str, Arrow]) -> Arrow:
-    return pa.RecordBatch.from_struct_array(struct(columns))
+    flat = [name for name, column in columns.items() if not pa.types.is_large_list(column.type)]
+    return pa.RecordBatch.from_struct_array(struct(columns, None, flat))
 
 
 def cells(kind: Cell, items: Sequence[Any]) -> Arrow:

@@ -22,7 +22,7 @@ from graft.plugins.encoding import dumps
 from graft.plugins.trace import arrow
 from graft.plugins.trace.arrow import Arrow
 from graft.plugins.trace.journal import Batch
-from graft.plugins.trace.values import Form, dtype_of, to_arrow
+from graft.plugins.trace.values import Form, dtype_of, has_nulls, to_arrow
 from graft.runtime.arrays import Array, offsets_of
 from graft.runtime.events import Calls
 from graft.runtime.layouts import Layout, Layouts, unseal
@@ -124,6 +124,7 @@ def call_tables(forms: Mapping[str, Form], batches: Sequence[Batch]) -> dict[str
     rows, incoming = _offsets(slots.incoming_offsets)
     edge_rows, edges = _offsets(slots.edge_offsets)
     vertices = _joined_ids(slots.vertices)
+    received = _joined_values(slots.incoming, forms["message"])
     captures = {
         "superstep": arrow.numbers(np.repeat(supersteps, rows)),
         "vertex": vertices,
@@ -132,7 +133,7 @@ def call_tables(forms: Mapping[str, Form], batches: Sequence[Batch]) -> dict[str
         "value_before": _joined_values(slots.before, forms["value"]),
         "value_after": _joined_values(slots.after, forms["value"]),
         "halted": arrow.numbers(_joined(slots.halted, _BOOL)),
-        "incoming": arrow.lists(incoming, _joined_values(slots.incoming, forms["message"])),
+        "incoming": arrow.lists(incoming, received, has_nulls(forms["message"])),
     }
     send = {
         "broadcast": arrow.numbers(_joined(slots.broadcast, _BOOL)),
@@ -140,17 +141,19 @@ def call_tables(forms: Mapping[str, Form], batches: Sequence[Batch]) -> dict[str
         "message": _joined_values(slots.messages, forms["message"]),
         "site": arrow.numbers(_joined(slots.sites, _INT32)),
     }
-    captures["sent"] = arrow.lists(_offsets(slots.sent_offsets)[1], arrow.struct(send))
+    sends = arrow.struct(send, None, ["message"] if has_nulls(forms["message"]) else [])
+    captures["sent"] = arrow.lists(_offsets(slots.sent_offsets)[1], sends)
     edge = {
         "target": _joined_ids(slots.edge_targets),
         "value": _joined_values(slots.edge_values, forms["edge"]),
     }
+    all_edges = arrow.struct(edge, None, ["value"] if has_nulls(forms["edge"]) else [])
     tables = {
         "captures": captures,
         "edges": {
             "superstep": arrow.numbers(np.repeat(supersteps, edge_rows)),
             "vertex": _joined_ids(slots.edge_vertices),
-            "edges": arrow.lists(edges, arrow.struct(edge)),
+            "edges": arrow.lists(edges, all_edges),
         },
     }
     if any(batch.header[2] for batch in batches):

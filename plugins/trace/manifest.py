@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 from graft.plugins.trace.folders import FORMAT, MANIFEST
 from graft.runtime.errors import GraftError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Manifest = dict[str, Any]
 Kind = Literal["graph", "job", "minimize"]
@@ -29,13 +31,16 @@ _REQUIRED = {
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    replace_file(folder / MANIFEST, json.dumps(manifest).encode())
+    with replacing(folder / MANIFEST) as file:
+        file.write(json.dumps(manifest).encode())
 
 
-def replace_file(path: Path, content: Any) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     temporary = path.with_name(f".{path.name}.tmp")  # Parquet readers skip names with a dot.
     try:
-        temporary.write_bytes(content)
+        with open(temporary, "wb") as file:
+            yield file
         temporary.replace(path)
     except BaseException:
         temporary.unlink(missing_ok=True)

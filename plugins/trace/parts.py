@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -13,9 +17,14 @@ from graft.plugins.trace import arrow
 from graft.plugins.trace.arrow import Arrow
 from graft.plugins.trace.columns import call_tables
 from graft.plugins.trace.journal import Batch
-from graft.plugins.trace.manifest import Manifest, damaged, part_file, replace_file
+from graft.plugins.trace.manifest import Manifest, damaged, part_file, replacing
+from graft.runtime.processes import available_cores
 
 T = TypeVar("T")
+
+_BULKY = ("captures", "edges", "aggregated", "violations")
+_BYTES_A_THREAD = 1 << 20
+_MOST_THREADS = 4
 
 
 def tabulate(manifest: Manifest, batches: Sequence[Batch]) -> dict[str, Arrow]:
@@ -31,25 +40,78 @@ def tabulate(manifest: Manifest, batches: Sequence[Batch]) -> dict[str, Arrow]:
     return {name: table for name, table in tables.items() if table.num_rows}
 
 
+def write_parts(
+    folder: Path, first: int, manifest: Manifest, runs: Sequence[Sequence[Batch]]
+) -> list[dict[str, Any]]:
+    """Write each run of batches as parts, from number `first` on, and give their entries.
+
+    The program waits meanwhile, so large tables are cut up for the idle cores.
+    """
+    cores = min(available_cores(), _MOST_THREADS)
+    parts = [part for run in runs if run for part in _cut_up(tabulate(manifest, run), cores)]
+    with ThreadPoolExecutor(cores) as threads:
+        each = threads.map if len(parts) > 1 else map
+        return list(each(partial(write_part, folder), itertools.count(first), parts))
+
+
+def _cut_up(tables: dict[str, Arrow], most: int) -> list[dict[str, Arrow]]:
+    count = min(most, sum(table.nbytes for table in tables.values()) // _BYTES_A_THREAD)
+    if count < 2:
+        return [tables]
+    parts: list[dict[str, Arrow]] = [{} for _ in range(count)]
+    for name, table in tables.items():
+        bounds = _even_cuts(table, count) if name in _BULKY else [0] * count + [table.num_rows]
+        for part, (start, stop) in zip(parts, itertools.pairwise(bounds), strict=True):
+            if start < stop:
+                part[name] = table.slice(start, stop - start)
+    return parts
+
+
+def _even_cuts(table: Arrow, count: int) -> list[int]:
+    """Row numbers that share out the values, most of which may be in a few hubs' lists."""
+    before = np.arange(table.num_rows + 1) * table.num_columns
+    for column in table.columns:
+        if pa.types.is_large_list(column.type):
+            leaves = max(column.type.value_type.num_fields, 1)
+            before += leaves * arrow.read_numbers(column.offsets)
+    return list(before.searchsorted(np.linspace(before[0], before[-1], count + 1)).tolist())
+
+
 def write_part(folder: Path, number: int, tables: dict[str, Arrow]) -> dict[str, Any]:
     """Write the files, and give the part's entry for the manifest."""
     entry = {}
     for name, table in tables.items():
-        sink = pa.BufferOutputStream()
-        with pq.ParquetWriter(
-            sink,
-            table.schema,
-            use_dictionary=False,
-            write_statistics=["superstep", "vertex"],
-            write_page_checksum=True,
-            write_batch_size=16_384,
-        ) as writer:
-            writer.write_batch(table)
-        content, path = sink.getvalue(), part_file(folder, name, number)
+        path = part_file(folder, name, number)
         path.parent.mkdir(exist_ok=True)
-        replace_file(path, content)
-        entry[name] = {"rows": table.num_rows, "bytes": content.size}
+        integers = [leaf for field in table.schema for leaf in _integer_leaves(field)]
+        with (
+            replacing(path) as file,
+            pq.ParquetWriter(
+                file,
+                table.schema,
+                use_dictionary=False,
+                # On ids and counts this is faster than compressing them is, and smaller.
+                column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
+                write_statistics=["superstep", "vertex"],
+                write_page_checksum=True,
+                write_batch_size=16_384,
+            ) as writer,
+        ):
+            writer.write_batch(table)
+        entry[name] = {"rows": table.num_rows, "bytes": path.stat().st_size}
     return entry
+
+
+def _integer_leaves(field: Arrow, above: str = "") -> Iterator[str]:
+    """Their paths, as Parquet names them."""
+    path, kind = above + field.name, field.type
+    if pa.types.is_large_list(kind):
+        yield from _integer_leaves(kind.value_field.with_name("element"), f"{path}.list.")
+    elif pa.types.is_struct(kind):
+        for each in kind:
+            yield from _integer_leaves(each, f"{path}.")
+    elif pa.types.is_integer(kind):
+        yield path
 
 
 class Part:

@@ -29,7 +29,7 @@ from graft.plugins.trace.schema import COUNTS
 from graft.plugins.trace.store import Store
 from graft.plugins.trace.values import tagged_values
 from graft.runtime.arrays import Array, offsets_of, spans
-from graft.runtime.events import Answer, Mutation, Site
+from graft.runtime.events import Answer, MutationRun, Site
 from graft.runtime.graphs.ids import id_array
 from graft.runtime.program import Edge
 
@@ -256,12 +256,16 @@ class Records:
     def _notes(self, rows: list[Row]) -> Row:
         if not rows:
             return {}
-        mutations = [
-            Mutation(action, tuple(map(self._decode, arguments)), site and Site(*site))
-            for action, arguments, site in rows[0]["mutations"]
-        ]
+        mutations = [each for run in rows[0]["mutations"] for each in self._mutation_run(*run)]
         answers = self._answers(rows[0])
         return {"printed": rows[0]["printed"], "mutations": mutations, "answers": answers}
+
+    def _mutation_run(
+        self, action: str, arguments: list[Tagged], site: Any, width: int | None = None
+    ) -> MutationRun:
+        """Version 1 has no `width`: each entry is one call."""
+        decoded = list(map(self._decode, arguments))
+        return MutationRun(action, site and Site(*site), width or len(decoded), decoded)
 
     def _answers(self, row: Row) -> list[Answer]:
         return [Answer(function, self._decode(result)) for function, result in row["answers"]]

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from graft.plugins.trace.folders import FORMAT, KEPT_GRAPH, MANIFEST, RUNS, is_claimed
-from graft.plugins.trace.manifest import Manifest, replace_file
+from graft.plugins.trace.manifest import Manifest, replacing
 from graft.runtime.errors import GraftError
 from graft.runtime.places import Place
 
@@ -57,7 +57,8 @@ class Remote:
                 shutil.rmtree(self.copy)
             self._download()
             if not is_being_written:
-                replace_file(own, text)
+                with replacing(own) as file:
+                    file.write(text)
         except OSError as error:
             cause = " ".join(str(error).split())
             raise GraftError(f"Cannot read the trace at {self.url}: {cause}") from error

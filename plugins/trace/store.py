@@ -69,6 +69,9 @@ class Store:
             parts = earlier.parts[: len(earlier.manifest["parts"])]
         for number, entry in list(enumerate(manifest["parts"]))[len(parts) :]:
             if cause := _flaw(folder, number, entry):
+                # Parts without this table hold some of a superstep that a later one ends.
+                while parts and manifest["kind"] == "graph" and not parts[-1].rows("supersteps"):
+                    parts.pop()
                 if not parts:
                     raise damaged(folder, cause)
                 return cls(folder, manifest, parts, cause)

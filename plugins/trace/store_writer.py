@@ -33,7 +33,7 @@ from graft.plugins.trace.manifest import (
     read_manifest,
     write_manifest,
 )
-from graft.plugins.trace.parts import Part, tabulate, write_part
+from graft.plugins.trace.parts import Part, tabulate, write_parts
 from graft.plugins.trace.remote import Remote
 from graft.plugins.trace.store import Store
 from graft.runtime.errors import GraftError
@@ -42,6 +42,7 @@ from graft.runtime.places import is_url
 
 PART_BYTES = 16 << 20
 PART_SECONDS = 10.0
+_LARGE_BATCH = 4 << 20  # which costs less as parts of its own than by way of the journal
 
 
 @dataclass
@@ -142,6 +143,10 @@ class StoreWriter:
     def add(self, batch: Batch, size: int = 0) -> None:
         """`size` is about the bytes in the batch's columns: a large one skips the journal."""
         pending = self._pending
+        if size > _LARGE_BATCH:
+            with self._writing():
+                self._fold(batch)
+            return
         if pending.size + size > PART_BYTES or time.monotonic() > pending.due:
             pending.batches.append(batch)
             with self._writing():
@@ -205,16 +210,16 @@ class StoreWriter:
         store.sources = self._sources
         return store
 
-    def _fold(self, **changes: Any) -> None:
+    def _fold(self, large: Batch | None = None, **changes: Any) -> None:
         old = self._pending
         manifest = old.manifest | changes
-        tables = tabulate(manifest, old.batches)
+        runs = [old.batches, [large]] if large else [old.batches]
         if self._folder is None:
-            self._pending = _Pending(manifest, parts=(*old.parts, Part.in_memory(tables)))
+            made = [Part.in_memory(tabulate(manifest, run)) for run in runs]
+            self._pending = _Pending(manifest, parts=(*old.parts, *made))
             return
-        number = len(manifest["parts"])
-        if old.batches:
-            manifest["parts"] = [*manifest["parts"], write_part(self._folder, number, tables)]
+        written = write_parts(self._folder, len(manifest["parts"]), manifest, runs)
+        manifest["parts"] = [*manifest["parts"], *written]
         following = journal_file(self._folder, len(manifest["parts"]))
         journal = io.FileIO(following, "w") if manifest["journal"] else None
         try:
@@ -252,7 +257,7 @@ def conclude(folder: PathLike, status: Status, summary: Mapping[str, Any]) -> No
     try:
         if manifest["journal"]:
             batches, _ = read_frames(journal.read_bytes())
-            manifest["parts"].append(write_part(folder, number, tabulate(manifest, batches)))
+            manifest["parts"] += write_parts(folder, number, manifest, [batches])
         write_manifest(folder, manifest | {"journal": False})
         journal.unlink(missing_ok=True)
     except OSError as error:

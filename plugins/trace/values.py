@@ -74,6 +74,10 @@ def _leaves(form: Form) -> list[str]:
     return []
 
 
+def has_nulls(form: Form) -> bool:
+    return form["kind"] in ("optional", "none")
+
+
 def to_arrow(form: Form, column: Array) -> Arrow:
     """A flat column."""
     names = column.dtype.names
@@ -91,8 +95,9 @@ def _assemble(
         case "optional":
             return _assemble(form["inner"], leaves, column, next(leaves))
         case "record":
-            fields = form["fields"].items()
-            return arrow.struct({name: _assemble(f, leaves, column) for name, f in fields}, valid)
+            forms = form["fields"].items()
+            fields = {name: _assemble(each, leaves, column) for name, each in forms}
+            return arrow.struct(fields, valid, [name for name, each in forms if has_nulls(each)])
     return pa.nulls(len(column))
 
 
@@ -139,6 +144,11 @@ class Tagger:
 
     def by_name(self, values: Mapping[str, Any]) -> dict[str, Tagged]:
         return {name: self.tag(value) for name, value in values.items()}
+
+    def tag_all(self, values: list[Any]) -> list[Tagged]:
+        if set(map(type, values)) == {int} and min(values) > -_PLAIN and max(values) < _PLAIN:
+            return values
+        return list(map(self.tag, values))
 
     def tag(self, value: Any) -> Tagged:
         kind = type(value)

@@ -132,10 +132,10 @@ class TraceWriter:
                 rows.setdefault("checker_faults", []).append((*row, _raised(breach.fault)))
             else:
                 rows.setdefault("violations", []).append(row)
-        if notes.printed or notes.mutations or notes.answers:
+        if notes.printed or notes.mutation_runs or notes.answers:
             mutations = [
-                [action, list(map(encode, arguments)), site]
-                for action, arguments, site in notes.mutations
+                [run.action, self._tagger.tag_all(run.arguments), run.site, run.width]
+                for run in notes.mutation_runs
             ]
             rows.setdefault("notes", []).append((*owner, notes.printed, mutations, _answers(notes)))
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graft.runtime.arrays import Array, spans
+from graft.runtime.arrays import Array, group_offsets, spans
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.effects import BROADCAST, Effects, Mail, Outbox
-from graft.runtime.bsp.folding import ArrayFold, array_fold, fold_groups, group_offsets, plain
+from graft.runtime.bsp.folding import ArrayFold, array_fold, fold_groups, plain
 from graft.runtime.bsp.state import State
 from graft.runtime.shapes import ANYTHING
 

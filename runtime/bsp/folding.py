@@ -32,8 +32,10 @@ class ArrayFold(NamedTuple):
         return totals
 
     def into(self, totals: Array, groups: Array, values: Array) -> None:
+        # `at` is thirty times slower if a dtype is a copy of numpy's own, as an unpickled one is.
+        own = totals.dtype.type
         with np.errstate(all="ignore"):
-            self.ufunc.at(totals, groups, values)
+            self.ufunc.at(totals.view(own), groups, values.view(own))
 
 
 def array_fold(reducer: Reduce, columns: Sequence[Array], count: int) -> ArrayFold | None:
@@ -81,13 +83,6 @@ def fold_groups(
     except BaseException as error:
         raise VertexFailed(int(slots[len(folded)]), Failure.of(error, during)) from None
     return folded
-
-
-def group_offsets(keys: Array) -> Array:
-    """Where each run of equal keys starts, and the end."""
-    boundary = np.ones(len(keys) + 1, np.bool_)
-    np.not_equal(keys[1:], keys[:-1], out=boundary[1:-1])
-    return np.flatnonzero(boundary)
 
 
 def joined(pieces: Sequence[Contributions]) -> Contributions:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from graft.runtime.arrays import Array
@@ -61,6 +60,7 @@ class Interpreter:
         source = _edge_source(slots, edges, layouts.edge)
         vertex = self._vertex(shared, source, buffers, notebook)
         messages = layouts.message.unpack(batch.messages)
+        bounds = (batch.offsets - batch.offsets[0]).tolist()
         ids = slots.ids[batch.slots].tolist()
         if Pulse.own:
             Pulse.own.leave_note((shared.superstep, batch.first, ids))
@@ -72,7 +72,8 @@ class Interpreter:
             ids,
             edges.degrees[batch.slots].tolist(),
             layouts.value.unpack(batch.values),
-            [messages[a:b] for a, b in pairwise((batch.offsets - batch.offsets[0]).tolist())],
+            # One inbox at a time: thousands at once would keep the garbage collector busy.
+            map(messages.__getitem__, map(slice, bounds, bounds[1:])),
             strict=False,
         )
         done = _Done([], [], [0])

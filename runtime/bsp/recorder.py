@@ -94,6 +94,8 @@ class Recorder:
             return np.arange(min(len(active), self._room + 1))
         if not len(self._selected):
             return NO_SLOTS
+        if state.slots.in_order and len(active) == state.slots.count:
+            return self._selected
         if state.slots.in_order and len(active) > 16 * len(self._selected):
             calls = active.searchsorted(self._selected)
             return np.extract(active.take(calls, mode="clip") == self._selected, calls)

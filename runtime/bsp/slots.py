@@ -13,6 +13,7 @@ from graft.runtime.arrays import Array, grown
 from graft.runtime.graphs.graph import id_array, id_key
 
 MISSING = -1
+_FEW = 64  # ids, for which a search costs less than making a table
 
 
 class Slots:
@@ -65,7 +66,7 @@ class Slots:
         if not len(loaded):
             return np.full(len(wanted), MISSING, np.int32)
         lowest, span = loaded[0], int(loaded[-1]) - int(loaded[0]) + 1
-        if span <= 4 * len(loaded):
+        if span <= 4 * len(loaded) and (self._table is not None or len(wanted) > _FEW):
             if self._table is None:
                 self._table = np.zeros(span, np.int32)
                 self._table[loaded - lowest] = np.arange(len(loaded))

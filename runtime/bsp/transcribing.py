@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from graft.runtime.arrays import Array, grown, offsets_of, take_spans
+from graft.runtime.arrays import Array, concatenated, grown, offsets_of, sparse_zeros, take_spans
 from graft.runtime.bsp.barrier_checks import Past
 from graft.runtime.bsp.effects import BROADCAST, Contributions, Effects
 from graft.runtime.bsp.folding import joined
@@ -26,7 +26,7 @@ _Segment = tuple[Effects, Array, Array]
 class Transcriber:
     def __init__(self, layouts: Layouts) -> None:
         self._layouts = layouts
-        self._generation = 0
+        self._generation = -1
         self._given = np.zeros(0, np.int64)  # by slot, a stamp of the edge list last given
 
     def calls(
@@ -95,9 +95,9 @@ class Transcriber:
             if renumbered != list(range(len(renumbered))):
                 sites = np.array(renumbered, np.int32)[sites]
             parts.append([named, sent, sites])
-        addresses, messages, sites = map(np.concatenate, zip(*parts, strict=True))
-        broadcast, own_slots = addresses == BROADCAST, np.maximum(addresses, 0)
-        ids = own_slots.astype(np.int64) if state.slots.dense else state.slots.ids[own_slots]
+        addresses, messages, sites = map(concatenated, zip(*parts, strict=True))
+        broadcast, slots = addresses == BROADCAST, state.slots
+        ids = addresses.astype(np.int64) if slots.dense else slots.ids.take(addresses, mode="clip")
         if broadcast.any():
             np.copyto(ids, vertices.repeat(lengths), where=broadcast)
         if strangers:
@@ -108,7 +108,7 @@ class Transcriber:
     def _new_edges(self, state: State, slots: Array, starts: Array, degrees: Array) -> EdgeLists:
         edges = state.edges
         if self._generation != edges.generation:
-            self._generation, self._given = edges.generation, np.zeros(0, np.int64)
+            self._generation, self._given = edges.generation, sparse_zeros(state.slots.count)
         self._given = grown(self._given, state.slots.count)
         stamps = np.where(degrees > 0, starts + 2, 1)
         new = np.flatnonzero(self._given[slots] != stamps)

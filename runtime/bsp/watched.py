@@ -11,13 +11,12 @@ from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.effects import Globals
 from graft.runtime.bsp.notebook import Notebook
 from graft.runtime.bsp.vertex import Buffers, EdgeSource, Vertex, unknown_aggregator, vertex_id
-from graft.runtime.events import Mutation, Site
+from graft.runtime.events import MutationRun, Site
 from graft.runtime.layouts import copied, seal, unseal
 from graft.runtime.probe import Sited
 from graft.runtime.watch import Check
 
 _NUMBERS = frozenset({int, float})
-_new_tuple: Any = tuple.__new__
 
 
 def _caller() -> Site:
@@ -27,6 +26,7 @@ def _caller() -> Site:
 
 
 def _noted(action: Callable[..., None]) -> Callable[..., None]:
+    name = action.__name__
     names = action.__code__.co_varnames[1 : action.__code__.co_argcount]
 
     @wraps(action)
@@ -34,11 +34,15 @@ def _noted(action: Callable[..., None]) -> Callable[..., None]:
         site, self._site = self._site or _caller(), None
         action(self, *args, **kwargs)
         if kwargs:
-            args += tuple(kwargs[name] for name in names[len(args) :] if name in kwargs)
+            args += tuple(kwargs[each] for each in names[len(args) :] if each in kwargs)
         if not _NUMBERS.issuperset(map(type, args)):
             args = tuple(map(copied, args))
-        mutation = _new_tuple(Mutation, (action.__name__, args, site))
-        self._notebook.page(self._call).mutations.append(mutation)
+        key = self._call, site, name, len(args)
+        if key != self._run_key:
+            self._run_key, self._run = key, []
+            run = MutationRun(name, site, len(args), self._run)
+            self._notebook.page(self._call).mutation_runs.append(run)
+        self._run += args
 
     return mutate
 
@@ -55,6 +59,8 @@ class WatchedVertex(Vertex, Sited):
         "_flat_values",
         "_message_checks",
         "_notebook",
+        "_run",
+        "_run_key",
         "_site",
         "_sites",
         "_value_checks",
@@ -79,6 +85,8 @@ class WatchedVertex(Vertex, Sited):
         on_messages = [(at, check) for at, check in checks if check.kind == "message"]
         self._message_checks = [(at, check.holds) for at, check in on_messages]
         self._checks_read_target = any("target" in check.reads for _, check in on_messages)
+        self._run: list[Any] = []  # the arguments of the latest run of mutations
+        self._run_key: object = None
         self._checked_call = -1  # the last call whose value was checked at set_value
 
     def set_value(self, value: Any) -> None:

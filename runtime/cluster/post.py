@@ -99,9 +99,8 @@ class Post:
         columns = [bundle.messages for bundle in bundles]
         if fold := array_fold(combiner, columns, len(columns)):
             totals = np.full(len(receivers), fold.identity, columns[0].dtype)
-            with np.errstate(all="ignore"):  # `ufunc.at` is ten times slower on unpickled arrays.
-                for rows, messages in zip(self._rows, columns, strict=True):
-                    totals[rows] = fold.ufunc(totals[rows], messages)
+            for rows, messages in zip(self._rows, columns, strict=True):
+                fold.into(totals, rows, messages)
         else:
             totals = combined(self._definition, self._interleaved(bundles))
         if is_repeat and self._by_slot is None:

@@ -24,7 +24,7 @@ from graft.plugins.live import LiveCaptures
 from graft.plugins.trace import store_writer
 from graft.plugins.trace.reader import open_trace
 from graft.runtime.errors import GraftError
-from graft.runtime.events import Answer, Breach, MasterCall, Mutation, Notes
+from graft.runtime.events import Answer, Breach, MasterCall, MutationRun, Notes
 from graft.runtime.failures import Failure
 from graft.runtime.graphs.ids import id_key
 from graft.runtime.watch import Reason
@@ -68,7 +68,14 @@ def runs(draw):
             ),
             max_size=2,
         ),
-        st.lists(st.builds(Mutation, st.just("add_edge"), st.tuples(small), st.none()), max_size=1),
+        st.lists(
+            st.builds(
+                MutationRun,
+                *map(st.just, ("add_edge", None, 1)),
+                st.lists(small, min_size=1, max_size=2),
+            ),
+            max_size=1,
+        ),
         st.lists(st.builds(Answer, st.just("time.time"), anything), max_size=1),
         st.sampled_from(["", "hello\n"]),
     )
