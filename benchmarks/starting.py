@@ -1,8 +1,10 @@
 """What every run pays: starting the command, and looking for a state that repeats."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 from benchmarks.inputs import LARGE, rmat
@@ -13,11 +15,15 @@ from graft.instrument.wiring import Execution, Settings
 from graft.runtime.graphs.generators import path
 from graft.runtime.watch import WatchPlan
 
-_LIBRARIES = "import cloudpickle, numpy, pluggy, pyarrow.csv, pyarrow.parquet, typer"
+# What the run imports of other distributions. Typer checks arguments with pydantic.
+_LIBRARIES = "import cloudpickle, numpy, pluggy, pyarrow.parquet, pydantic.type_adapter, typer"
 
 
 def starting(scale):
     table("Starting", "Command", "Time", "Against", "Ratio", "Control", "Target")
+    # As pip does when it installs a wheel. An editable install may not be allowed to.
+    for package in ("", ".runtime", ".plugins", ".instrument"):
+        compileall.compile_dir(import_module(f"graft{package}").__path__[0], quiet=1)
     graft = str(Path(sys.executable).with_name("graft"))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "ten.txt").write_text("".join(f"{v} {v + 1}\n" for v in range(10)))

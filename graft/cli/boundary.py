@@ -5,8 +5,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import typer
-
 from graft.runtime.errors import GraftError, WorkerDied
 from graft.runtime.text import printable
 
@@ -35,8 +33,3 @@ def error_boundary() -> Iterator[None]:
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(0)
-
-
-def run_app(app: typer.Typer) -> None:
-    with error_boundary():
-        app()

@@ -40,6 +40,7 @@ def instrument(
 
 
 def main() -> None:
-    from graft.cli.boundary import run_app
+    from graft.cli.boundary import error_boundary
 
-    run_app(app)
+    with error_boundary():
+        app()

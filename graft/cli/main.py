@@ -1,12 +1,11 @@
-"""The `graft` command."""
+"""The `graft` command. A supervisor parses nothing, so only its child waits for typer to load."""
 
+import gc
 import importlib
 import sys
+from collections.abc import Callable, Sequence
 
-import typer
-
-from graft.cli.boundary import run_app
-from graft.cli.resuming import with_recorded_command
+from graft.cli.boundary import error_boundary
 from graft.cli.supervision import is_supervised, supervise, supervised
 
 # Each is the function of that name in the module of that name.
@@ -27,7 +26,38 @@ _COMMANDS = (
 _RUN_NO_USER_CODE = ("runs", "ui", "generate")
 
 
-def _app(commands: tuple[str, ...]) -> typer.Typer:
+def main() -> None:
+    arguments = sys.argv[1:]
+    sys.argv[0] = "graft"
+    command = arguments[0] if arguments else ""
+    if command in _COMMANDS and is_supervised():
+        with supervised():
+            _run_as_child(command)
+    elif command in _COMMANDS and command not in _RUN_NO_USER_CODE and "--help" not in arguments:
+        sys.exit(supervise(arguments))
+    else:
+        with error_boundary():
+            _app([command] if command in _COMMANDS else _COMMANDS)()
+
+
+def _run_as_child(command: str) -> None:
+    from graft.cli.resuming import with_recorded_command
+
+    # What is imported here lasts to the end. Searching it for garbage, now and again at exit, would
+    # take a fifth of a short run. The user's objects come later, and are collected as usual.
+    gc.disable()
+    app = _app([command])
+    importlib.import_module("graft.instrument.loading")
+    gc.freeze()
+    gc.enable()
+    if command == "run":
+        sys.argv[1:] = with_recorded_command(sys.argv[1:])
+    app()
+
+
+def _app(commands: Sequence[str]) -> Callable[[], object]:
+    import typer
+
     app = typer.Typer(
         name="graft",
         add_completion=False,
@@ -43,21 +73,4 @@ def _app(commands: tuple[str, ...]) -> typer.Typer:
 
     for name in commands:
         app.command(name)(getattr(importlib.import_module(f"graft.cli.{name}"), name))
-    return app
-
-
-def main() -> None:
-    arguments = sys.argv[1:]
-    sys.argv[0] = "graft"
-    command = arguments[0] if arguments else ""
-    if command not in _COMMANDS:
-        run_app(_app(_COMMANDS))
-    elif is_supervised():
-        with supervised():
-            if command == "run":
-                sys.argv[1:] = with_recorded_command(arguments)
-            run_app(_app((command,)))
-    elif command in _RUN_NO_USER_CODE or "--help" in arguments:
-        run_app(_app((command,)))
-    else:
-        sys.exit(supervise(arguments))
+    return typer.main.get_command(app)

@@ -1,7 +1,7 @@
 """Arrow arrays from numpy and Python data, and back.
 
 They are made from buffers, because `pyarrow.array` and `to_numpy` import pandas, which takes
-longer than many runs.
+longer than many runs. For the same reason `pyarrow.compute` is imported only where it is used.
 """
 
 from __future__ import annotations
@@ -14,7 +14,6 @@ from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from graft.runtime.arrays import Array, object_array, offsets_of
 
@@ -59,6 +58,8 @@ def float_texts(floats: Array) -> Arrow:
     whole = floats == np.trunc(floats)
     if not whole.any():
         return written
+    import pyarrow.compute as pc
+
     pointed = pc.replace_substring_regex(written.filter(numbers(whole)), r"^(-?\d+)$", r"\1.0")
     return pc.replace_with_mask(written, numbers(whole), pointed)
 
@@ -148,9 +149,11 @@ def read_lists(array: Arrow) -> tuple[Array, Arrow]:
 
 
 def take(array: Arrow, rows: Array) -> Arrow:
-    return pc.take(array, numbers(rows))
+    return array.take(numbers(rows))
 
 
 def among(array: Arrow, wanted: Sequence[str]) -> Array:
     """Which texts of `array` are one of `wanted`."""
+    import pyarrow.compute as pc
+
     return read_numbers(pc.is_in(array, texts(wanted).view(array.type)))
