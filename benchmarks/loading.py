@@ -65,7 +65,7 @@ def growth(scale):
     )
     with tempfile.TemporaryDirectory() as folder:
         ten_edges = Path(folder, "ten.txt")
-        ten_edges.write_text("".join(f"{n} {n + 1} 1\n" for n in range(10)))
+        ten_edges.write_text("".join(f"{n} {n + 1} 1.5\n" for n in range(10)))
         _grow(scale, "PageRank", "graft.examples.pagerank:PageRank", ten_edges, search=False)
         program = "graft.examples.shortest_paths:ShortestPaths"
         _grow(scale, "Shortest paths", program, ten_edges, search=True)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from graft.instrument.loading import Origin, sources_of, state_warnings
 from graft.instrument.result import Result
 from graft.instrument.spec import at_hand, graph_spec, keep_graph, program_spec
-from graft.instrument.wiring import Execution, Settings
+from graft.instrument.wiring import BaseExecution, Execution, Settings
 from graft.plugins.config import DebugConfig, as_config
 from graft.plugins.constraints import Constraint
 from graft.plugins.live import LiveCaptures
@@ -97,7 +97,8 @@ def run(
 class Launch:
     """Making one checks all that can be checked, and writes nothing.
 
-    `result` says how far the run came, also if `run` raises.
+    `result` says how far the run came, also if `run` raises. A run with checkpoints and one on a
+    cluster are subclasses, which override the steps from `_watch_plan` to `_observer`.
     """
 
     _holds_graph = True
@@ -123,16 +124,16 @@ class Launch:
             self._spec["timeout"] = settings.timeout
             for warning in state_warnings(type(program)):
                 warnings.warn_explicit(warning.message, StateWarning, warning.file, warning.line)
-        self._wire(program)
+        self._execution = self._wire(program)
+        if self._plan is not None:
+            self._execution.find_cycles(stops=settings.max_supersteps is None)
+        self.result = Result(self._execution)
 
     def _watch_plan(self, config: DebugConfig, constraints: Sequence[Constraint]) -> WatchPlan:
         return watch_plan(config, constraints, self._graph, self._settings.seed)
 
-    def _wire(self, program: Computation) -> None:
-        self._execution = Execution(program, self._graph, self._plan, self._settings)
-        if self._plan is not None:
-            self._execution.find_cycles(stops=self._settings.max_supersteps is None)
-        self.result = Result(self._execution)
+    def _wire(self, program: Computation) -> BaseExecution:
+        return Execution(program, self._graph, self._plan, self._settings)
 
     def run(self, folder: Folder | None = None) -> Result:
         result = self.result

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from graft.instrument.endless.report import cycle_json
-from graft.instrument.wiring import Execution
-from graft.runtime.arrays import object_array, offsets_of
+from graft.instrument.wiring import BaseExecution
+from graft.runtime.arrays import object_array
 from graft.runtime.bsp.loop import Stopped
+from graft.runtime.bsp.slots import MISSING, Slots
 from graft.runtime.files import PathLike
 from graft.runtime.graphs.graph import Graph, id_array
 from graft.runtime.graphs.ids import weight_array
-from graft.runtime.shapes import Nothing
+from graft.runtime.shapes import Nothing, Number
 from graft.runtime.watch import CHECK_ARGUMENTS
 
 if TYPE_CHECKING:
@@ -26,9 +27,9 @@ if TYPE_CHECKING:
 class Result:
     """`stopped` says why the run ended; `print(result)` says it in words."""
 
-    def __init__(self, execution: Execution) -> None:
+    def __init__(self, execution: BaseExecution) -> None:
         self._execution = execution
-        self._state = execution.state
+        self._control = execution.loop.control
         self._folder: PathLike | None = None
         self._open_trace: Callable[[], Trace | None] = lambda: None
         self.stopped: Stopped = "interrupted"
@@ -41,18 +42,19 @@ class Result:
     @cached_property
     def values(self) -> dict[Any, Any]:
         """Each vertex's value, in id order."""
-        slots, layout = self._state.living(), self._execution.definition.layouts.value
-        ids = self._state.slots.ids[slots].tolist()
-        return dict(zip(ids, layout.unpack(self._state.values[slots]), strict=True))
+        layout, values = self._execution.definition.layouts.value, dict[Any, Any]()
+        for ids, column in self._execution.values():
+            values.update(zip(ids.tolist(), layout.unpack(column), strict=True))
+        return values
 
     @property
     def supersteps(self) -> int:
         """How many supersteps ran their vertices."""
-        return self._state.control.superstep
+        return self._control.superstep
 
     @property
     def aggregators(self) -> dict[str, Any]:
-        return dict(self._state.control.aggregated)
+        return dict(self._control.aggregated)
 
     @property
     def engine(self) -> str:
@@ -78,18 +80,14 @@ class Result:
     @cached_property
     def graph(self) -> Graph:
         """The graph as the run left it, with its values. Edges into no vertex are left out."""
-        state, layout = self._state, self._execution.definition.layouts.edge
-        slots = state.living()
-        position = np.zeros(state.slots.count, np.int32)
-        position[slots] = np.arange(len(slots))
-        edges = state.edges.positions(slots)
-        kept = state.alive[state.edges.targets[edges]]
-        offsets = offsets_of(kept)[offsets_of(state.edges.degrees[slots])]
-        column, weights = state.edges.values[edges[kept]], None
+        layout, ids = self._execution.definition.layouts.edge, id_array(list(self.values))
+        sources, targets, column = map(np.concatenate, zip(*self._execution.edges(), strict=True))
+        sources, targets = map(Slots(ids).find_array, (sources, targets))
+        kept = targets != MISSING
+        column, weights = column[kept], None
         if not isinstance(layout.shape, Nothing):
             weights = weight_array(column if layout.native else object_array(layout.unpack(column)))
-        targets = position[state.edges.targets[edges[kept]]]
-        return Graph(id_array(list(self.values)), offsets, targets, weights, self.values)
+        return Graph.from_arrays(ids, sources[kept], targets[kept], weights, values=self.values)
 
     def to_pandas(self) -> Any:
         """A row for each vertex, with a record's fields as columns."""
@@ -99,28 +97,32 @@ class Result:
 
     def write_values(self, path: PathLike) -> None:
         """As TSV, CSV, JSON Lines or Parquet, by the extension."""
-        from graft.runtime.output import write_values
+        from graft.runtime.output import write_values, write_values_in_runs
 
-        write_values(path, list(self.values), list(self.values.values()))
+        layout = self._execution.definition.layouts.value
+        if isinstance(layout.shape, Number) and self._execution.totals[0]:
+            runs = self._execution.values()
+            write_values_in_runs(path, ((ids.tolist(), layout.unpack(each)) for ids, each in runs))
+        else:
+            write_values(path, list(self.values), list(self.values.values()))
 
     def to_json(self) -> dict[str, Any]:
         """What `graft run --json` prints. The counts include what the cap left out."""
-        loop, state = self._execution.loop, self._state
-        cycle = self._execution.cycles and self._execution.cycles.cycle
+        loop, (vertices, edges) = self._execution.loop, self._execution.totals
         return {
             "engine": self.engine,
             "stopped": self.stopped,
             "supersteps": self.supersteps,
-            "num_vertices": int(state.num_vertices),
-            "num_edges": int(state.edges.count),
+            "num_vertices": int(vertices),
+            "num_edges": int(edges),
             "num_captures": loop.captures,
             "num_violations": sum(loop.counts[kind] for kind in CHECK_ARGUMENTS),
             "num_exceptions": loop.counts["exception"],
             "num_checker_faults": loop.counts["checker_fault"],
-            "num_created_by_message": state.control.created_by_message,
+            "num_created_by_message": self._control.created_by_message,
             "num_handed_back": self._execution.executor.handed_back,
             "capped": loop.capped,
-            "cycle": cycle and cycle_json(cycle, state),
+            "cycle": cycle_json(self._execution.cycles),
             "trace": self._folder and str(self._folder),
             "seconds": dict(self.seconds),
         }

@@ -5,22 +5,30 @@ from __future__ import annotations
 import math
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing, nullcontext
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 from graft.instrument.loading import instrumented
+from graft.runtime.arrays import Array
 from graft.runtime.bsp.cycles import CycleFinder, SuperstepUse
 from graft.runtime.bsp.definition import Definition
-from graft.runtime.bsp.effects import Executor
+from graft.runtime.bsp.edges import EdgeRows
+from graft.runtime.bsp.effects import EngineFacts, Executor
+from graft.runtime.bsp.interpreter import Interpreter
+from graft.runtime.bsp.lookout import Lookout, StateLookout
 from graft.runtime.bsp.loop import Loop, Stopped
-from graft.runtime.bsp.partition import Partition, Report
+from graft.runtime.bsp.partition import Partition, Report, Transport
+from graft.runtime.bsp.pool import Opener
 from graft.runtime.bsp.python_engine import PythonExecutor
 from graft.runtime.bsp.starting import blank_state
-from graft.runtime.bsp.state import State
+from graft.runtime.bsp.state import Control, State
 from graft.runtime.bsp.timeouts import calls_limited
 from graft.runtime.errors import GraftError
 from graft.runtime.events import MasterCall, Observer
+from graft.runtime.graphs.building import blocks
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.layouts import Layouts
 from graft.runtime.program import Computation
@@ -61,11 +69,72 @@ class Settings:
                 raise GraftError(f"{name} must be at least {least}, not {number}.")
 
 
-class Execution:
-    """Making one compiles the program. `plan` is None for a run of the source as written.
+class BaseExecution(ABC):
+    """A run that is ready to start. `plan` is None for a run of the source as written.
+
+    The loop and the master are in this process. A subclass says where the vertices are.
+    """
+
+    executor: EngineFacts
+
+    def __init__(self, definition: Definition, plan: WatchPlan | None, settings: Settings) -> None:
+        self.definition, self._plan, self._settings = definition, plan, settings
+        self.compile_seconds = 0.0
+        self.cycles: CycleFinder | None = None
+
+    @property
+    @abstractmethod
+    def totals(self) -> tuple[int, int]:
+        """The vertices and the edges that there are now."""
+
+    @abstractmethod
+    def values(self) -> Iterator[tuple[Array, Array]]:
+        """Runs of ids with the column of their values, in id order."""
+
+    @abstractmethod
+    def edges(self) -> Iterator[EdgeRows]: ...
+
+    @abstractmethod
+    def _lookout(self) -> Lookout: ...
+
+    def _drive(self, transport: Transport, control: Control) -> None:
+        seed, limit = self._settings.seed, self._settings.max_supersteps
+        self.loop = Loop(self.definition, transport, control, seed=seed, max_supersteps=limit)
+        self.loop.monitors.append(self._show_progress)
+
+    def find_cycles(self, stops: bool) -> CycleFinder:
+        """Look for proof that the run never ends. The plan's rewriting tells of random draws."""
+        plan, notify = self._plan, self._settings.notify
+        assert plan is not None
+
+        def judge() -> SuperstepUse:
+            from graft.instrument.endless.proof import superstep_use
+
+            return superstep_use(self.definition.program, plan.checks)
+
+        control = self.loop.control
+        self.cycles = CycleFinder(self._lookout(), control, judge, notify, plan.supersteps, stops)
+        self.loop.monitors.append(self.cycles)
+        return self.cycles
+
+    def run(self, observer: Observer | None = None) -> Stopped:
+        self.loop.observer = observer
+        program = self.definition.program
+        with _as_planned(program, self._plan), limited(program, self._settings.timeout):
+            return self.loop.run()
+
+    def _show_progress(self, report: Report, master: MasterCall | None) -> None:
+        superstep = self.loop.control.superstep
+        self._settings.progress(f"superstep {superstep}, {report.awake:,} active")
+
+
+class Execution(BaseExecution):
+    """On this machine. Making one compiles the program.
 
     `restore` turns the blank state into that of some later barrier, to go on from.
     """
+
+    executor: Executor
 
     def __init__(
         self,
@@ -75,57 +144,54 @@ class Execution:
         settings: Settings,
         restore: Callable[[State, Layouts], None] | None = None,
     ) -> None:
-        self.definition = Definition(program)
+        super().__init__(Definition(program), plan, settings)
         self.state: State = blank_state(self.definition, graph)
         if restore:
             restore(self.state, self.definition.layouts)
-        self._plan = plan
-        self._settings = settings
         started = time.perf_counter()
         size = graph.num_vertices + graph.num_edges
-        self.executor = executor_for(self.definition, plan, self.state, settings, size)
+        opener = partial(interpreting, program, plan)
+        self.executor = executor_for(self.definition, plan, self.state, settings, size, opener)
         self.compile_seconds = time.perf_counter() - started
         loaded = None if restore else graph.values or {}
         partition = Partition(self.definition, self.state, self.executor, plan, loaded)
         self.recorder = partition.recorder
-        self.loop = Loop(
-            self.definition,
-            partition,
-            self.state.control,
-            seed=settings.seed,
-            max_supersteps=settings.max_supersteps,
-            monitors=[self._show_progress],
-        )
-        self.cycles: CycleFinder | None = None
+        self._drive(partition, self.state.control)
 
-    def find_cycles(self, stops: bool) -> CycleFinder:
-        """Look for proof that the run never ends. The plan's rewriting tells of random draws."""
-        plan = self._plan
-        assert plan is not None
+    @property
+    def totals(self) -> tuple[int, int]:
+        return self.state.num_vertices, self.state.edges.count
 
-        def judge() -> SuperstepUse:
-            from graft.instrument.endless.proof import superstep_use
+    def values(self) -> Iterator[tuple[Array, Array]]:
+        state, slots = self.state, self.state.living()
+        for block in blocks(len(slots)):
+            yield state.slots.ids[slots[block]], state.values[slots[block]]
 
-            return superstep_use(self.definition.program, plan.checks)
-
-        self.cycles = CycleFinder(self.state, judge, self._settings.notify, plan.supersteps, stops)
-        self.loop.monitors.append(self.cycles)
-        return self.cycles
+    def edges(self) -> Iterator[EdgeRows]:
+        yield self.state.edges.rows(self.state.living(), self.state.slots.ids)
 
     def run(self, observer: Observer | None = None) -> Stopped:
         """However it ends, also by an exception from the observer, no worker is left."""
-        self.loop.observer = observer
-        with ExitStack() as stack:
-            stack.enter_context(closing(self.executor))
-            if self._plan is not None:
-                stack.enter_context(instrumented(type(self.definition.program)))
-            package = type(self.definition.program).__module__.partition(".")[0]
-            stack.enter_context(calls_limited(self._settings.timeout, package))
-            return self.loop.run()
+        with closing(self.executor):
+            return super().run(observer)
 
-    def _show_progress(self, report: Report, master: MasterCall | None) -> None:
-        superstep = self.state.control.superstep
-        self._settings.progress(f"superstep {superstep}, {report.awake:,} active")
+    def _lookout(self) -> Lookout:
+        return StateLookout(self.state)
+
+
+def _as_planned(program: Computation, plan: WatchPlan | None) -> AbstractContextManager[None]:
+    return nullcontext() if plan is None else instrumented(type(program))
+
+
+def limited(program: Computation, timeout: float | None) -> AbstractContextManager[None]:
+    return calls_limited(timeout, type(program).__module__.partition(".")[0])
+
+
+@contextmanager
+def interpreting(program: Computation, plan: WatchPlan | None) -> Iterator[Interpreter]:
+    """In a worker process of the Python engine."""
+    with _as_planned(program, plan):
+        yield Interpreter(Definition(program), plan)
 
 
 def executor_for(
@@ -134,9 +200,10 @@ def executor_for(
     state: State,
     settings: Settings,
     size: int,
+    opener: Opener,
     pooled: bool = True,
 ) -> Executor:
-    """`size` counts vertices and edges. Unless `pooled`, no other process is started."""
+    """`size` counts vertices and edges. Unless `pooled`, only a timeout starts another process."""
     if settings.engine == "compiled" or (settings.engine == "auto" and size >= _COMPILED_GRAPH):
         from graft.instrument.compiler.errors import NotCompilable
 
@@ -153,6 +220,5 @@ def executor_for(
             if settings.engine == "compiled":
                 raise
             settings.notify(f"Running on the Python engine. {obstacle}")
-    setting = nullcontext if plan is None else instrumented
     workers = settings.workers if pooled else 1
-    return PythonExecutor(definition, plan, workers, setting, settings.progress, settings.timeout)
+    return PythonExecutor(definition, plan, opener, workers, settings.progress, settings.timeout)

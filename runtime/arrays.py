@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -80,9 +81,16 @@ def distinct(*arrays: Array) -> Array:
     return kept
 
 
-def sparse_zeros(size: int) -> Array:
-    """int64 zeros that cost only the pages that are used. Numpy's come in pages of 2 MB."""
-    return np.frombuffer(mmap.mmap(-1, 8 * size + 8, access=mmap.ACCESS_COPY), np.int64)
+def mapped_zeros(size: int, dtype: Any, *, sparse: bool = False) -> Array:
+    """Zeros that take memory only once they are written, and give it back when they go.
+
+    They come in pages of 2 MB where the system has those, unless `sparse`.
+    """
+    memory = mmap.mmap(-1, max(size * np.dtype(dtype).itemsize, 1), access=mmap.ACCESS_COPY)
+    if not sparse:
+        with suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, dtype, size)
 
 
 def grown(array: Array, size: int) -> Array:

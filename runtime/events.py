@@ -124,6 +124,14 @@ class Calls:
     notes: Mapping[int, Notes]  # by row
 
 
+class HeldCalls(NamedTuple):
+    """A superstep's `Calls` that are still on a cluster's workers, which write them."""
+
+    rows: list[int]  # by rank
+    ran: int
+    sites: list[Site]
+
+
 @dataclass
 class MasterCall:
     """One call of `master_compute`. The values are copies."""
@@ -153,6 +161,7 @@ class Events:
     counts: Mapping[Outcome, int] = field(default_factory=dict)  # also those past the cap
     capped: bool = False  # the cap left out a call
     calls: Calls | None = None
+    held: HeldCalls | None = None  # in place of `calls`
 
 
 class Observer(Protocol):

@@ -7,7 +7,8 @@ import dataclasses
 import enum
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -109,22 +110,31 @@ def import_pandas() -> Any:
 
 def write_values(path: PathLike, ids: Sequence[VertexId], values: Sequence[Any]) -> None:
     """Write CSV, JSON Lines or Parquet if the extension says so, and otherwise TSV."""
+    write_values_in_runs(path, [(ids, values)])
+
+
+def write_values_in_runs(
+    path: PathLike, runs: Iterable[tuple[Sequence[VertexId], Sequence[Any]]]
+) -> None:
+    """Only numbers may come in several runs. The form of other columns depends on all rows."""
     suffix = suffix_of(Path(path))
     with atomic_write(path) as temporary:
         if suffix == ".parquet":
-            _write_parquet(temporary, value_columns(ids, values))
+            columns = (list(chain.from_iterable(each)) for each in zip(*runs, strict=True))
+            _write_parquet(temporary, value_columns(*columns))
             return
         packer = COMPRESSORS.get(Path(path).suffix.lower())
         opener = packer.open if packer else open
         with opener(temporary, "wt", encoding="utf-8", newline="") as file:
-            if suffix == ".csv":
-                _write_csv(file, value_columns(ids, values))
-            elif suffix in (".jsonl", ".ndjson", ".json"):
-                rows = zip(ids, values, strict=True)
-                file.writelines(as_json({"id": i, "value": value}) + "\n" for i, value in rows)
-            else:
-                rows = zip(_cells(ids, as_ids=True), _cells(values), strict=True)
-                file.writelines(f"{vertex}\t{value}\n" for vertex, value in rows)
+            for number, (ids, values) in enumerate(runs):
+                if suffix == ".csv":
+                    _write_csv(file, value_columns(ids, values), with_header=not number)
+                elif suffix in (".jsonl", ".ndjson", ".json"):
+                    rows = zip(ids, values, strict=True)
+                    file.writelines(as_json({"id": i, "value": value}) + "\n" for i, value in rows)
+                else:
+                    rows = zip(_cells(ids, as_ids=True), _cells(values), strict=True)
+                    file.writelines(f"{vertex}\t{value}\n" for vertex, value in rows)
 
 
 def read_values(path: PathLike, encoding: str = "utf-8") -> dict[VertexId, Any]:
@@ -132,9 +142,10 @@ def read_values(path: PathLike, encoding: str = "utf-8") -> dict[VertexId, Any]:
     return parse_values(Input(Path(path), str(path), encoding))
 
 
-def _write_csv(file: TextIO, columns: dict[str, Sequence[Any]]) -> None:
+def _write_csv(file: TextIO, columns: dict[str, Sequence[Any]], with_header: bool) -> None:
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(columns)
+    if with_header:
+        writer.writerow(columns)
     cells = [_cells(column, name == "id", in_csv=True) for name, column in columns.items()]
     writer.writerows(zip(*cells, strict=True))
 

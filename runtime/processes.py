@@ -85,6 +85,11 @@ class Worker:
         return WorkerDied(describe_death("A worker process", self.process.exitcode))
 
 
+def allow_children() -> None:
+    """A Dask worker is a daemon, which may have none. Ours end when it does."""
+    multiprocessing.current_process().daemon = False
+
+
 def flush_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError, AttributeError):  # closed, or None

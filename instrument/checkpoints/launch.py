@@ -52,6 +52,8 @@ _FIXED = {
 class CheckpointedLaunch(Launch):
     """`resumed` is the trace to go on with. `command` is kept in the spec, for the same end."""
 
+    _execution: Execution
+
     def __init__(
         self,
         program: Computation,
@@ -76,8 +78,9 @@ class CheckpointedLaunch(Launch):
         self._command = command
         self._checkpoint: Checkpoint | None = None
         super().__init__(program, graph, config, settings, plugins, origin)
+        self._execution.loop.monitors.append(self._save)  # after a proof, which may end the run
 
-    def _wire(self, program: Computation) -> None:
+    def _wire(self, program: Computation) -> Execution:
         plan = self._plan
         assert plan is not None
         self._spec |= {
@@ -96,16 +99,14 @@ class CheckpointedLaunch(Launch):
             checkpoint.restore(state, layouts, home)
 
         start = restore if checkpoint else None
-        execution = self._execution = Execution(program, self._graph, plan, self._settings, start)
-        execution.find_cycles(stops=self._settings.max_supersteps is None)
-        execution.loop.monitors.append(self._save)
+        execution = Execution(program, self._graph, plan, self._settings, start)
         if checkpoint:
             loop, run = execution.loop, checkpoint.run
             loop.counts, loop.captures = Counter(run["counts"]), run["captures"]
             loop.capped = run["capped"]
             assert execution.recorder is not None
             execution.recorder.go_on(execution.state, run["recorder"])
-        self.result = Result(execution)
+        return execution
 
     def _require_same(self, earlier: Store, program: Computation) -> None:
         now = json.loads(json.dumps(self._spec))

@@ -1,46 +1,33 @@
-"""A `Launch` on a cluster, and its `Result`, which fetches values only when they are asked for."""
+"""A `Launch` on a cluster. Its result fetches the values only when they are asked for."""
 
 from __future__ import annotations
 
 import copy
-import shutil
-import tempfile
 import time
 import weakref
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
-from pathlib import Path
-from typing import Any, cast
-
-import numpy as np
+from typing import Any
 
 from graft.instrument.cluster.wiring import ClusterExecution, spread
 from graft.instrument.launch import Folder, Launch
 from graft.instrument.loading import Origin
 from graft.instrument.result import Result
-from graft.instrument.wiring import Execution, Settings
+from graft.instrument.wiring import Settings
 from graft.plugins.config import DebugConfig
 from graft.plugins.constraints import Constraint
 from graft.plugins.planning import random_positions, watch_plan
 from graft.plugins.sinks import Sinks
 from graft.plugins.trace.cluster_writer import ClusterTraceWriter
 from graft.plugins.trace.writer import TraceWriter
-from graft.runtime.arrays import object_array
-from graft.runtime.bsp.slots import MISSING, Slots
 from graft.runtime.cluster.connecting import connected
 from graft.runtime.cluster.reading import GraphFiles
-from graft.runtime.cluster.remains import Remains
 from graft.runtime.cluster.spreading import SpreadGraph
 from graft.runtime.events import Observer
-from graft.runtime.files import atomic_write
-from graft.runtime.graphs.graph import Graph, id_array
-from graft.runtime.graphs.ids import plain_id, weight_array
-from graft.runtime.graphs.inputs import COMPRESSORS, suffix_of
-from graft.runtime.output import write_values
+from graft.runtime.graphs.graph import Graph
+from graft.runtime.graphs.ids import plain_id
 from graft.runtime.program import Computation
-from graft.runtime.shapes import Nothing, Number
 from graft.runtime.watch import WatchPlan
 
 
@@ -64,14 +51,12 @@ def run_on_cluster(
             launch = ClusterLaunch(program, parts, config, settings, plugins)
             launch.result.seconds["load"] = load_seconds
             launch.run(trace)
-            if launch.result.remains.detach():
-                weakref.finalize(launch.result.remains, connection.pop_all().close)
+            if launch.remains.detach():
+                weakref.finalize(launch.remains, connection.pop_all().close)
     return launch.result
 
 
 class ClusterLaunch(Launch):
-    result: ClusterResult
-
     def __init__(
         self,
         program: Computation,
@@ -93,10 +78,10 @@ class ClusterLaunch(Launch):
         drawn = self._spread.ids_at(random_positions(config, self._spread.num_vertices, seed))
         return replace(watch_plan(chosen_only, constraints, self._graph, seed), random=tuple(drawn))
 
-    def _wire(self, program: Computation) -> None:
+    def _wire(self, program: Computation) -> ClusterExecution:
         execution = ClusterExecution(program, self._spread, self._plan, self._settings)
-        self._transport, self._execution = execution.transport, cast(Execution, execution)
-        self.result = ClusterResult(execution)
+        self._transport, self.remains = execution.executor, execution.remains
+        return execution
 
     def _writer_class(self) -> type[TraceWriter]:
         return ClusterTraceWriter
@@ -105,51 +90,3 @@ class ClusterLaunch(Launch):
         if isinstance(writer, ClusterTraceWriter) and not sinks.working:  # Sinks run here.
             writer.enlist(self._transport)
         return super()._observer(plan, writer, sinks)
-
-
-class ClusterResult(Result):
-    def __init__(self, execution: ClusterExecution) -> None:
-        super().__init__(cast(Execution, execution))
-        self.remains = Remains(execution.transport)
-        self._layouts = execution.definition.layouts
-
-    @cached_property
-    def values(self) -> dict[Any, Any]:
-        values: dict[Any, Any] = {}
-        for ids, column in self.remains.values():
-            values.update(zip(ids.tolist(), self._layouts.value.unpack(column), strict=True))
-        return values
-
-    @cached_property
-    def graph(self) -> Graph:
-        layout, ids = self._layouts.edge, id_array(list(self.values))
-        sources, targets, column = map(np.concatenate, zip(*self.remains.edges(), strict=True))
-        sources, targets = map(Slots(ids).find_array, (sources, targets))
-        kept = targets != MISSING
-        column, weights = column[kept], None
-        if not isinstance(layout.shape, Nothing):
-            weights = weight_array(column if layout.native else object_array(layout.unpack(column)))
-        return Graph.from_arrays(ids, sources[kept], targets[kept], weights, values=self.values)
-
-    def write_values(self, path: Folder) -> None:
-        """Numbers go to a text file a run at a time. Other columns' form depends on all rows."""
-        layout, suffix = self._layouts.value, suffix_of(Path(path))
-        has_header = suffix == ".csv"
-        is_joinable = suffix != ".parquet" and not (
-            has_header and Path(path).suffix.lower() in COMPRESSORS
-        )
-        if not (isinstance(layout.shape, Number) and is_joinable and self._state.num_vertices):
-            super().write_values(path)
-            return
-        with (
-            atomic_write(path) as temporary,
-            open(temporary, "wb") as whole,
-            tempfile.TemporaryDirectory(prefix="graft-") as scratch,
-        ):
-            piece = Path(scratch, Path(path).name)
-            for ids, column in self.remains.values():
-                write_values(piece, ids.tolist(), layout.unpack(column))
-                with open(piece, "rb") as lines:
-                    if has_header and whole.tell():
-                        lines.readline()
-                    shutil.copyfileobj(lines, whole)

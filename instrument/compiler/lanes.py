@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from graft.instrument.compiler.kernel import Kernel
-from graft.runtime.arrays import Array
+from graft.runtime.arrays import Array, mapped_zeros
 
 # What one call may ask of a stream, in entries, and of the arena, in bytes. Python gets the rest.
 _MOST_FOR_ONE_CALL = 1 << 28
 _SMALLEST = 1 << 10
+_MAPPED = 1 << 18  # entries: malloc would keep the smaller arrays that such a one outgrew
 
 
 def address_of(array: Array) -> int:
@@ -31,8 +32,8 @@ class Buffers:
         """Make sure of `length` entries, and return how many there are."""
         old = self.arrays.get(name)
         if old is None or len(old) < length:
-            # Fresh zeros take no memory until they are written.
-            new = self.arrays[name] = np.zeros(max(length + length // 2, _SMALLEST), dtype)
+            zeros = mapped_zeros if length > _MAPPED else np.zeros
+            new = self.arrays[name] = zeros(max(length + length // 2, _SMALLEST), dtype)
             self.registers[name] = address_of(new)
             if old is not None:
                 new[:kept] = old[:kept]

@@ -5,20 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from graft.plugins.encoding import describe
-from graft.runtime.bsp.cycles import Cycle
-from graft.runtime.bsp.state import State
-
-_VERTICES_LISTED = 1_000
+from graft.runtime.bsp.cycles import VERTICES_LISTED, CycleFinder
 
 
-def cycle_json(cycle: Cycle, state: State) -> dict[str, Any]:
-    slots = cycle.active.nonzero()[0]
-    listed = slots[state.slots.id_order(slots)][:_VERTICES_LISTED]
+def cycle_json(finder: CycleFinder | None) -> dict[str, Any] | None:
+    if finder is None or (cycle := finder.cycle) is None:
+        return None
+    count, listed = finder.lookout.marked(VERTICES_LISTED)
     return {
         "start": cycle.start,
         "length": cycle.length,
-        "num_active": len(slots),
-        "active": state.slots.ids[listed].tolist(),
+        "num_active": count,
+        "active": listed,
         "master": [
             {
                 "superstep": superstep,

@@ -8,30 +8,22 @@ from __future__ import annotations
 
 import json
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from graft.plugins.trace.batching import Batcher
 from graft.plugins.trace.folders import MANIFEST
 from graft.plugins.trace.journal import Batch
 from graft.plugins.trace.manifest import Manifest
 from graft.plugins.trace.parts import tabulate, write_part
-from graft.plugins.trace.schema import TABLES
 from graft.plugins.trace.writer import TraceWriter
 from graft.runtime.cluster.connecting import setting
 from graft.runtime.cluster.station import Seat
-from graft.runtime.cluster.transport import ClusterTransport, HeldCalls
+from graft.runtime.cluster.transport import ClusterTransport
 from graft.runtime.errors import GraftError
 from graft.runtime.events import Events, Site
 from graft.runtime.places import Place
-
-
-class _Tray(list[Batch]):
-    def add(self, batch: Batch, size: int = 0) -> None:
-        self.append(batch)
 
 
 class ClusterTraceWriter(TraceWriter):
@@ -51,42 +43,22 @@ class ClusterTraceWriter(TraceWriter):
             )
 
     def __call__(self, events: Events) -> None:
-        held = events.calls
-        if not isinstance(held, HeldCalls):
+        if (held := events.held) is None:
             super().__call__(events)
             return
-        rows = dict(self._batch(replace(events, calls=None)).rows)
-        summary = dict(zip(TABLES["supersteps"], rows["supersteps"][0], strict=True))
-        summary |= {"captures": int(held.ran.sum()), "rows": sum(held.rows)}
-        rows["supersteps"] = [tuple(summary.values())]
-        known = self._site_numbers
-        new = [site for site in held.sites if site not in known]
-        rows["sites"] = [(known.setdefault(site, len(known)), *site) for site in new]
-        first_rows = list(accumulate(held.rows, initial=self._rows))
+        batcher = self._batcher
+        rows = batcher.totals(events, held.ran, sum(held.rows))
+        batcher.number(held.sites, rows)
+        first_rows = list(accumulate(held.rows, initial=batcher.rows))
 
         def write(manifest: Manifest) -> list[Any]:
             numbers = list(accumulate(map(bool, held.rows), initial=len(manifest["parts"])))
             form = {key: manifest[key] for key in ("shapes", "tables")}
-            where = self._place, numbers, first_rows, known
+            where = self._place, numbers, first_rows, list(batcher.sites)
             return list(filter(None, self._transport.call(_write, form, events.superstep, *where)))
 
         self._store.add_parts(write, Batch(rows))
-        self._rows = first_rows[-1]
-
-    def _batch(self, events: Events) -> Batch:
-        """What would be stored for `events`."""
-        with self._diverted() as tray:
-            super().__call__(events)
-        return tray[0]
-
-    @contextmanager
-    def _diverted(self) -> Iterator[_Tray]:
-        store, tray = self._store, _Tray()
-        self._store = tray  # type: ignore[assignment]
-        try:
-            yield tray
-        finally:
-            self._store = store
+        batcher.rows = first_rows[-1]
 
 
 def _sees(seat: Seat, place: str, trace_id: str) -> bool:
@@ -103,18 +75,14 @@ def _write(
     place: str,
     numbers: list[int],
     first_rows: list[int],
-    sites: Mapping[Site, int],
+    sites: list[Site],
 ) -> Any:
     """Write this rank's last calls as a part, and give its entry for the manifest."""
     shard = seat.contents
     if shard.last_calls is None:
         return None
-    writer = ClusterTraceWriter(None, {}, {}, shard.definition.layouts, shard.plan.checks)
-    writer._rows, writer._site_numbers = first_rows[seat.rank], dict(sites)
-    tables = tabulate(
-        form, [writer._batch(Events(superstep, 0, 0, {}, None, calls=shard.last_calls))]
-    )
-    del tables["supersteps"]
+    batcher = Batcher(shard.definition.layouts, shard.plan.checks, first_rows[seat.rank], sites)
+    tables = tabulate(form, [batcher.calls(shard.last_calls, superstep, {})])
     try:
         with tempfile.TemporaryDirectory(prefix="graft-") as folder:
             entry, shared = write_part(Path(folder), numbers[seat.rank], tables), Place(place)

@@ -184,7 +184,7 @@ class StoreWriter:
         reported = self._failed
         try:
             with self._writing():
-                self._fold(journal=False, **ending)
+                self._fold(None, journal=False, **ending)
         except GraftError:
             assert self._folder
             self._pending.manifest |= ending | {"status": "failed"}

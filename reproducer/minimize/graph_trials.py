@@ -21,6 +21,7 @@ from graft.plugins.encoding import describe
 from graft.plugins.trace.phrases import offence, place
 from graft.runtime import forking
 from graft.runtime.bsp.cycles import CycleFinder, SuperstepUse
+from graft.runtime.bsp.lookout import StateLookout
 from graft.runtime.bsp.timeouts import Timeout
 from graft.runtime.events import Events, Notes
 from graft.runtime.graphs.graph import Graph
@@ -76,14 +77,15 @@ class Trial:
         execution = Execution(self.program, graph, self.plan, self.settings)
         state = execution.state
         watched = self.plan.supersteps if self.plan.checks else ALL_SUPERSTEPS
-        finder = CycleFinder(state, self._superstep_use, self.settings.notify, watched)
+        lookout, notify = StateLookout(state), self.settings.notify
+        finder = CycleFinder(lookout, state.control, self._superstep_use, notify, watched)
         execution.loop.monitors.append(finder)
         with contextlib.suppress(_Found):
             stopped = execution.run(functools.partial(self._observe, findings))
             superstep = state.control.superstep
             if cycle := finder.cycle:
                 said = f"The run never ends: it repeats every {counted(cycle.length, 'superstep')}"
-                active = state.slots.ids[cycle.active.nonzero()[0]].tolist()
+                _, active = lookout.marked(state.slots.count)
                 findings[NEVER_ENDS] = Finding(said, superstep, [active])
             elif stopped == "max_supersteps" and self.fails_at_limit:
                 said = f"The run is still going after {counted(superstep, 'superstep')}"

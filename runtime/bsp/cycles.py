@@ -7,17 +7,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
-from graft.runtime.arrays import Array, grown
+from graft.runtime.bsp.lookout import ControlSnapshot, Lookout
 from graft.runtime.bsp.loop import Stopped
 from graft.runtime.bsp.partition import Report
-from graft.runtime.bsp.snapshots import Glimpse, Snapshot
-from graft.runtime.bsp.state import State
+from graft.runtime.bsp.state import Control
 from graft.runtime.events import MasterCall
 from graft.runtime.text import counted
 from graft.runtime.watch import ALL_SUPERSTEPS
 
+VERTICES_LISTED = 1_000  # in the report of a cycle
 _SHORTEST_WINDOW = 4
 _MASTERS_KEPT = 12
 # Before these supersteps, it is no cause for a warning that a random run is where it was before,
@@ -43,39 +41,38 @@ class Cycle:
 
     start: int
     length: int
-    active: Array  # by slot: whether the vertex runs at some point of the cycle
     masters: dict[int, MasterCall] = field(default_factory=dict)  # some, by superstep
 
 
 class CycleFinder:
-    """A `Monitor`. Once `cycle` is set, the run is proved endless.
+    """A `Monitor`. Once `cycle` is set, the run is proved endless, and `lookout` marks who runs.
 
     It is Brent's search in three stages. Each barrier compares four counts with those of an
-    anchor, which moves on at growing intervals. If they agree, it compares a `Glimpse`. If that
-    agrees too, it takes a `Snapshot`, at most one for each anchor, for later barriers to match.
+    anchor, which moves on at growing intervals. If they agree, it compares a glimpse. If that
+    agrees too, it takes a snapshot, at most one for each anchor, for later barriers to match.
     So a healthy run copies nothing, and `judge` is called only when a state has repeated.
 
     If `stops`, it ends the run, once the supersteps `watched` have seen the whole cycle.
     """
 
-    _glimpse: Glimpse
-
     def __init__(
         self,
-        state: State,
+        lookout: Lookout,
+        control: Control,
         judge: Callable[[], SuperstepUse],
         warn: Callable[[str], None],
         watched: range = ALL_SUPERSTEPS,
         stops: bool = True,
     ) -> None:
         self.cycle: Cycle | None = None
-        self._state = state
+        self.lookout = lookout
+        self._control = control
         self._judge = judge
         self._warn: Callable[[str], None] | None = warn
         self._watched = watched
         self._stops = stops
         self._counts: tuple[int, ...] = ()
-        self._snapshot: Snapshot | None = None
+        self._snapshot: ControlSnapshot | None = None  # taken together with the lookout's
         self._taken = self._next_anchor = 0
         self._last_draw = -1
         self._repeats = False  # since the anchor
@@ -85,27 +82,29 @@ class CycleFinder:
         return self._judge()
 
     def __call__(self, report: Report, master: MasterCall | None) -> Stopped | None:
-        now = self._state.control.superstep
+        now = self._control.superstep
         if self.cycle:
             return self._follow(self.cycle, now, master)
         if report.drew_random or (master and master.notes.answers):
             self._last_draw = now - 1
         counts = report.awake, report.sent, report.total_vertices, report.total_edges
-        if counts == self._counts and self._glimpse.matches(self._state):
+        if counts == self._counts and self.lookout.matches_glimpse():
             self._examine(now)
         if now >= self._next_anchor:
             if now >= _LONG_RUN and self._counts and not self._repeats:
                 self._note_long_run(now, report.awake)
             self._repeats = False
-            self._counts, self._glimpse, self._snapshot = counts, Glimpse(self._state), None
+            self._counts, self._snapshot = counts, None
+            self.lookout.take_glimpse()
             self._next_anchor = now + _window(now)
         return None
 
     def _examine(self, now: int) -> None:
         if self._snapshot is None:
-            self._snapshot, self._taken = Snapshot(self._state), now
+            self._snapshot, self._taken = ControlSnapshot(self._control), now
+            self.lookout.take_snapshot()
             self._next_anchor = now + _window(now)
-        elif self._snapshot.matches(self._state):
+        elif self._snapshot.matches(self._control) and self.lookout.matches_snapshot():
             self._repeats = True
             self._judge_repeat(now)
 
@@ -121,12 +120,11 @@ class CycleFinder:
         elif self._taken < self._use.settles:
             self._counts, self._next_anchor = (), max(now, self._use.settles)
         elif (now - self._taken) % self._use.period == 0:
-            self.cycle = Cycle(self._taken, now - self._taken, np.zeros(0, np.bool_))
-            self._snapshot = None
-            self._mark_active(self.cycle)
+            self.cycle = Cycle(self._taken, now - self._taken)
+            self.lookout.mark_running()
 
     def _note_long_run(self, now: int, awake: int) -> None:
-        if self._stops and self._glimpse.has_same_vertices(self._state):
+        if self._stops and self.lookout.runs_glimpsed_vertices():
             running = counted(awake, "vertex is", "vertices are")
             self._doubt(f"{running} still running in superstep {now:,}", "no state has repeated")
 
@@ -140,16 +138,12 @@ class CycleFinder:
         """Go round once more, to see who takes part."""
         seen = cycle.start + 2 * cycle.length
         if now <= seen:
-            self._mark_active(cycle)
+            self.lookout.mark_running()
             if master and len(cycle.masters) < _MASTERS_KEPT:
                 cycle.masters[now - 1 - cycle.length] = master
         watched = self._watched
         captured = min(watched.stop, max(watched.start, cycle.start) + cycle.length * watched.step)
         return "never_ends" if self._stops and now >= max(seen, captured) else None
-
-    def _mark_active(self, cycle: Cycle) -> None:
-        cycle.active = grown(cycle.active, self._state.slots.count)
-        cycle.active[self._state.task.active] = True
 
 
 def _window(superstep: int) -> int:

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from graft.runtime.arrays import Array, grown, offsets_of, spans
+
+
+class EdgeRows(NamedTuple):
+    sources: Array  # ids
+    targets: Array
+    values: Array  # column
 
 
 class EdgeStore:
@@ -27,6 +35,12 @@ class EdgeStore:
 
     def positions(self, slots: Array) -> Array:
         return spans(self.starts[slots], self.degrees[slots])
+
+    def rows(self, slots: Array, ids: Array) -> EdgeRows:
+        """The edges of `slots`, given the id of every slot."""
+        positions = self.positions(slots)
+        sources = ids[slots].repeat(self.degrees[slots])
+        return EdgeRows(sources, ids[self.targets[positions]], self.values[positions])
 
     def make_room(self, num_slots: int) -> None:
         self.starts = grown(self.starts, num_slots)

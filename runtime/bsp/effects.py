@@ -126,13 +126,15 @@ class VertexFailed(Exception):
         self.failure = failure
 
 
-class Executor(Protocol):
-    """Runs compute() and moves messages. The Python engine and the kernel are the two kinds."""
-
+class EngineFacts(Protocol):
     engine: str
     handed_back: int
     # Time in `compute` or `deliver` that is spent once, and counts as "compile" or "load".
     set_up_seconds: dict[str, float]
+
+
+class Executor(EngineFacts, Protocol):
+    """Runs compute() and moves messages. The Python engine and the kernel are the two kinds."""
 
     def initial_values(self, state: State, loaded: Mapping[Any, Any]) -> Array:
         """The value column of a blank state, given the values that came with the graph."""

@@ -109,7 +109,7 @@ class Loop:
             self.failure = report.failure[1], f"for vertex {report.failure[0]!r} {when}"
         counts = +counts
         self.counts.update(counts)
-        self.captures += int(calls.ran.sum()) if calls else 0
+        self.captures += int(calls.ran.sum()) if calls else report.held.ran if report.held else 0
         self.capped |= capped
         if self.observer is not None:
             totals = shared.superstep, shared.total_vertices, shared.total_edges
@@ -123,5 +123,6 @@ class Loop:
                     counts,
                     capped,
                     calls,
+                    report.held,
                 )
             )

@@ -15,6 +15,7 @@ from graft.runtime.bsp.folding import block_totals
 from graft.runtime.bsp.lost import CallLost
 from graft.runtime.bsp.recorder import Recorder, Recording
 from graft.runtime.bsp.state import State
+from graft.runtime.events import HeldCalls
 from graft.runtime.failures import Failure
 from graft.runtime.watch import WatchPlan
 
@@ -32,6 +33,7 @@ class Report:
     aggregates: Mapping[str, list[Any]] = field(default_factory=dict)  # block totals, in order
     failure: tuple[Any, Failure] | None = None  # the first, with its vertex id
     drew_random: bool = False
+    held: HeldCalls | None = None
 
 
 class Transport(Protocol):

@@ -30,14 +30,12 @@ from graft.runtime.processes import Worker
 from graft.runtime.pulse import KILL, MAIN, PART, POLL_SECONDS, POSITION, CallClock, Pulse
 from graft.runtime.scratch import scratch_folder
 
-# Entered once in each worker, with the program's class: how `instrument` rewrites it there.
-Setting = Callable[[type], AbstractContextManager[Any]]
+# Entered once in each worker. It makes the program's code ready there, rewritten or not.
+Opener = Callable[[], AbstractContextManager[Interpreter]]
 
 
 class Pool:
-    def __init__(
-        self, interpreter: Interpreter, size: int, setting: Setting, timeout: float | None = None
-    ) -> None:
+    def __init__(self, opener: Opener, size: int, timeout: float | None = None) -> None:
         self._pulses: dict[Worker, Pulse] = {}
         self._shared: dict[str, Array] = {}
         self._ids_sent = 0
@@ -47,7 +45,7 @@ class Pool:
             self._scratch = held.enter_context(scratch_folder())
             for number in range(size):
                 pulse = Pulse(str(self._scratch / f"pulse-{number}"))
-                worker = Worker(partial(_Server, interpreter, setting, pulse.path))
+                worker = Worker(partial(_Server, opener, pulse.path))
                 self._pulses[held.enter_context(closing(worker))] = pulse
             self._held = held.pop_all()
         self._workers = list(self._pulses)
@@ -153,12 +151,11 @@ class Pool:
 class _Server:
     """The worker's side. A request is the name of a method, and its arguments."""
 
-    def __init__(self, interpreter: Interpreter, setting: Setting, pulse: str) -> None:
+    def __init__(self, opener: Opener, pulse: str) -> None:
         Pulse(pulse).begin()
-        self._interpreter = interpreter
         self._arrays: dict[str, Array] = {"edge_values": np.zeros(0, object)}
         self._held = ExitStack()
-        self._held.enter_context(setting(type(interpreter.definition.program)))
+        self._interpreter = self._held.enter_context(opener())
 
     def __call__(self, request: tuple[Any, ...]) -> Any:
         return getattr(self, request[0])(*request[1:])

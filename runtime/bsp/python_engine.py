@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 from graft.runtime.arrays import Array
@@ -11,7 +10,7 @@ from graft.runtime.bsp import delivery, starting
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.effects import Effects, Globals, Mail
 from graft.runtime.bsp.interpreter import Interpreter
-from graft.runtime.bsp.pool import Pool, Setting
+from graft.runtime.bsp.pool import Opener, Pool
 from graft.runtime.bsp.state import State
 from graft.runtime.processes import available_cores
 from graft.runtime.progress import Progress, silent
@@ -33,8 +32,8 @@ class PythonExecutor:
         self,
         definition: Definition,
         plan: WatchPlan | None,
+        opener: Opener,
         workers: int | None = None,
-        setting: Setting = nullcontext,
         progress: Progress = silent,
         timeout: float | None = None,
     ) -> None:
@@ -42,7 +41,7 @@ class PythonExecutor:
         self._interpreter = Interpreter(definition, plan)
         self._asked_for_pool = workers is not None
         self._size = workers or available_cores()
-        self._setting = setting
+        self._opener = opener
         self._progress = progress
         self._timeout = timeout
         self._pool: Pool | None = None
@@ -55,7 +54,7 @@ class PythonExecutor:
         count = len(state.task.active)
         if self._wants_pool(state):
             if self._pool is None:
-                self._pool = Pool(self._interpreter, self._size, self._setting, self._timeout)
+                self._pool = Pool(self._opener, self._size, self._timeout)
             finished = self._pool.run(state, shared, _ranges(count, self._size))
         else:
             finished = (self._interpreter.run(state, shared, *each) for each in _ranges(count, 1))

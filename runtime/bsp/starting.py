@@ -26,7 +26,6 @@ def blank_state(definition: Definition, graph: Graph) -> State:
     """All vertices are active, and still lack their initial values."""
     count = graph.num_vertices
     layouts = definition.layouts
-    aggregated = {name: copied(each.initial) for name, each in definition.aggregators.items()}
     return State(
         Slots(graph.ids),
         np.ones(count, np.bool_),
@@ -38,8 +37,13 @@ def blank_state(definition: Definition, graph: Graph) -> State:
             layouts.message.pack([]),
         ),
         count,
-        Control(aggregated=aggregated),
+        blank_control(definition),
     )
+
+
+def blank_control(definition: Definition) -> Control:
+    aggregators = definition.aggregators.items()
+    return Control(aggregated={name: copied(each.initial) for name, each in aggregators})
 
 
 def initial_values(

@@ -6,10 +6,12 @@ A timer looks at the stack. No call has to announce itself, so the master, combi
 
 from __future__ import annotations
 
+import ctypes
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+import traceback
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
@@ -31,21 +33,38 @@ class Timeout(BaseException):
 
 @contextmanager
 def calls_limited(timeout: float | None, package: str) -> Iterator[None]:
-    """`package` is the program's, whose code is the user's even where it is installed.
+    """Limits the calls that Graft makes inside the block, on this thread.
 
-    Only the main thread gets signals. Elsewhere, and on Windows, this does nothing.
+    `package` is the program's, whose code is the user's even where it is installed.
     """
-    on_main = threading.current_thread() is threading.main_thread()
-    if not (timeout and on_main and hasattr(signal, "setitimer")):
+    if not timeout:
         yield
         return
-    clock, pulse = CallClock(), Pulse.own
+    outside = {frame for frame, _ in traceback.walk_stack(sys._getframe(1))}
+    clock = CallClock()
+
+    def is_overdue(frame: FrameType | None) -> bool:
+        if overran := clock.spent(_entry(frame, outside, package)) >= timeout:
+            clock.spent(None)
+        return overran
+
+    on_main = threading.current_thread() is threading.main_thread()
+    timer = _by_signal if on_main and hasattr(signal, "setitimer") else _by_thread
+    try:
+        with timer(is_overdue, timeout):
+            yield
+    except Timeout as error:  # from a constraint at the barrier, or a plugin
+        raise WorkerDied(Failure.of(error, "").traceback.rstrip()) from None
+
+
+@contextmanager
+def _by_signal(is_overdue: Callable[[FrameType | None], bool], timeout: float) -> Iterator[None]:
+    pulse = Pulse.own
 
     def tick(_: int, frame: FrameType | None) -> None:
         if pulse:
             pulse.cells[BEATS] += 1
-        if clock.spent(_entry(frame, package)) >= timeout:
-            clock.spent(None)
+        if is_overdue(frame):
             raise Timeout(overdue(timeout))
 
     handler = signal.signal(signal.SIGALRM, tick)
@@ -54,8 +73,6 @@ def calls_limited(timeout: float | None, package: str) -> Iterator[None]:
         pulse.cells[LIMIT] = min(int(timeout * 1000) + 1, sys.maxsize)
     try:
         yield
-    except Timeout as error:  # from a constraint at the barrier, or a plugin
-        raise WorkerDied(Failure.of(error, "").traceback.rstrip()) from None
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, signal.SIG_DFL if handler is None else handler)
@@ -64,19 +81,46 @@ def calls_limited(timeout: float | None, package: str) -> Iterator[None]:
             pulse.cells[LIMIT] = 0
 
 
-def _entry(frame: FrameType | None, package: str) -> FrameType | None:
-    """The outermost frame of the user's code below the superstep loop."""
+@contextmanager
+def _by_thread(is_overdue: Callable[[FrameType | None], bool], timeout: float) -> Iterator[None]:
+    """Unlike a signal, this does not wake a call that sleeps."""
+    watched, done = threading.get_ident(), threading.Event()
+
+    def with_message(error: Timeout) -> None:
+        Timeout.__init__(error, overdue(timeout))
+
+    kind = type("Timeout", (Timeout,), {"__module__": "builtins", "__init__": with_message})
+
+    def watch() -> None:
+        while not done.wait(POLL_SECONDS):
+            if is_overdue(sys._current_frames().get(watched)):
+                raise_in_thread(watched, kind)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+
+
+def raise_in_thread(thread: int, kind: type[BaseException]) -> None:
+    """It is raised as soon as that thread runs Python code."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(kind))
+
+
+def _entry(frame: FrameType | None, outside: set[FrameType], package: str) -> FrameType | None:
+    """The outermost frame of the user's code that is not `outside`."""
     entry = None
-    while frame is not None:
+    while frame is not None and frame not in outside:
         module = str(frame.f_globals.get("__name__"))
-        if module == "graft.runtime.bsp.loop" and frame.f_code.co_name == "run":
-            return entry
         if module.startswith("graft."):
             entry = frame if module.startswith("graft.examples") else entry
         elif module.partition(".")[0] == package or _is_users_file(frame.f_code.co_filename):
             entry = frame
         frame = frame.f_back
-    return None
+    return entry
 
 
 def _is_users_file(file: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from graft.runtime.arrays import Array, concatenated, grown, offsets_of, sparse_zeros, take_spans
+from graft.runtime.arrays import Array, concatenated, grown, mapped_zeros, offsets_of, take_spans
 from graft.runtime.bsp.barrier_checks import Past
 from graft.runtime.bsp.effects import BROADCAST, Contributions, Effects
 from graft.runtime.bsp.folding import joined
@@ -108,7 +108,8 @@ class Transcriber:
     def _new_edges(self, state: State, slots: Array, starts: Array, degrees: Array) -> EdgeLists:
         edges = state.edges
         if self._generation != edges.generation:
-            self._generation, self._given = edges.generation, sparse_zeros(state.slots.count)
+            self._generation = edges.generation
+            self._given = mapped_zeros(state.slots.count, np.int64, sparse=True)
         self._given = grown(self._given, state.slots.count)
         stamps = np.where(degrees > 0, starts + 2, 1)
         new = np.flatnonzero(self._given[slots] != stamps)

@@ -6,7 +6,6 @@ machine. Each worker thread keeps its child from one task to the next.
 
 from __future__ import annotations
 
-import multiprocessing
 import pickle
 import secrets
 import threading
@@ -19,6 +18,7 @@ from distributed import KilledWorker
 
 from graft.runtime.cluster.connecting import Cluster
 from graft.runtime.errors import GraftError, WorkerDied
+from graft.runtime.processes import allow_children
 
 T = TypeVar("T")
 
@@ -141,8 +141,7 @@ def _serve(name: str, make: bytes, number: int, request: bytes) -> bytes:
     stall = _stalls.setdefault(name, _Stall())
     if number in stall.dropped:
         return pickle.dumps(None)
-    # A nanny's worker is a daemon, which may have no children. Ours end when it does.
-    multiprocessing.current_process().daemon = False
+    allow_children()
     server: Server = stall.take() or pickle.loads(make)()
     try:
         answer = server(pickle.loads(request), lambda: number not in stall.dropped)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import pickle
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from typing import Any, NamedTuple
+from typing import Any
 
 from distributed import get_worker
 
 from graft.runtime.arrays import Array
-from graft.runtime.bsp.edges import EdgeStore
+from graft.runtime.bsp.edges import EdgeRows, EdgeStore
 from graft.runtime.bsp.state import State
 from graft.runtime.cluster.station import OPERATION, Seat
 from graft.runtime.cluster.transport import ClusterTransport
@@ -19,12 +19,6 @@ from graft.runtime.processes import by_name_if_possible
 
 _SMALL_GRAPH = 500_000  # vertices and edges
 _CHUNK = 1 << 15  # vertices
-
-
-class EdgeRows(NamedTuple):
-    sources: Array  # ids
-    targets: Array
-    values: Array  # column
 
 
 class Remains:
@@ -46,9 +40,7 @@ class Remains:
     def edges(self) -> Iterator[EdgeRows]:
         kept = self._kept["edges"] if self._kept else self._transport.call(_part, "edges")
         for ids, slots, edges in map(_fetched, kept):
-            positions = edges.positions(slots)
-            sources = ids[slots].repeat(edges.degrees[slots])
-            yield EdgeRows(sources, ids[edges.targets[positions]], edges.values[positions])
+            yield edges.rows(slots, ids)
 
     def detach(self) -> bool:
         """Whether the client must stay connected."""

@@ -3,7 +3,8 @@ delivery combines what is sent to them, and the result is what travels."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from graft.runtime.bsp.barrier import Mutated
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.delivery import no_mail
 from graft.runtime.bsp.effects import Effects, Executor, Globals, Mail, Request, Task, VertexFailed
+from graft.runtime.bsp.lookout import StateLookout
 from graft.runtime.bsp.partition import Partition, Report
 from graft.runtime.bsp.starting import blank_state
 from graft.runtime.bsp.state import State
@@ -47,7 +49,7 @@ def blank_share(definition: Definition, share: Graph, ranges: Ranges, rank: int)
 
 
 class Shard(Partition):
-    """`last_calls` are those recorded in the last superstep."""
+    """`last_calls` are those recorded in the last superstep. `limited` times the user's code."""
 
     def __init__(
         self,
@@ -58,16 +60,18 @@ class Shard(Partition):
         loaded: Mapping[Any, Any] | None,
         directory: Directory,
         exchange: Exchange,
+        limited: Callable[[], AbstractContextManager[None]],
     ) -> None:
         super().__init__(definition, state, executor, None, loaded)
         self.definition, self.executor, self.plan = definition, executor, plan
         self.last_calls: Calls | None = None
+        self.lookout = StateLookout(state)
         self._recorder: RankRecorder | None = None
         if plan is not None:
             self._recorder = RankRecorder(
                 plan, definition.layouts, state, directory, exchange, executor.suspects
             )
-        self._directory, self._trade = directory, exchange
+        self._directory, self._trade, self._limited = directory, exchange, limited
         self._post = Post(definition, state, directory)
 
     @cached_property
@@ -80,7 +84,8 @@ class Shard(Partition):
         report = Report(state.num_vertices, state.edges.count, len(state.task.active))
         failed = None
         try:
-            values = self._executor.initial_values(state, self._loaded or {})
+            with self._limited():
+                values = self._executor.initial_values(state, self._loaded or {})
         except VertexFailed as error:
             failed = error
         self._loaded = None
@@ -95,7 +100,8 @@ class Shard(Partition):
 
     def superstep(self, shared: Globals) -> Report:
         self.state.control.superstep = shared.superstep
-        return super().superstep(shared)
+        with self._limited():
+            return super().superstep(shared)
 
     def _exchange(
         self, effects: Sequence[Effects], mail: Mail, failed: VertexFailed | None

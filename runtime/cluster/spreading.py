@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,7 +84,11 @@ def _survey(seat: Seat, files: GraphFiles) -> Survey:
 
 
 def _read(seat: Seat, files: GraphFiles, found: Survey) -> _Held:
-    return _hold(seat, read_share(files, found, seat.rank), found.ranges)
+    share = read_share(files, found, seat.rank)
+    # The parsing threads are gone, but glibc would keep what they freed for them.
+    with suppress(AttributeError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
+    return _hold(seat, share, found.ranges)
 
 
 def _hold(seat: Seat, share: Share, ranges: Ranges) -> _Held:

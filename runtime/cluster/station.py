@@ -7,7 +7,6 @@ at a time, because the program's modules and its captured output belong to the w
 from __future__ import annotations
 
 import asyncio
-import ctypes
 import gc
 import pickle
 import threading
@@ -21,7 +20,8 @@ from typing import Any
 
 from distributed.protocol import to_serialize
 
-from graft.runtime.errors import GraftError
+from graft.runtime.bsp.timeouts import raise_in_thread
+from graft.runtime.errors import GraftError, WorkerDied
 from graft.runtime.processes import by_name_if_possible
 
 OPERATION = "graft"
@@ -110,7 +110,7 @@ class Station:
                 self._busy.add(threading.get_ident())
                 function, arguments = pickle.loads(request)
                 return by_name_if_possible((None, function(seat, *arguments)))
-        except (GraftError, WorkerLost) as error:
+        except (GraftError, WorkerDied, WorkerLost) as error:
             return pickle.dumps((error, None))
         except ModuleNotFoundError as error:
             cause = f"The worker at {self.worker.address} lacks the module {error.name}."
@@ -166,9 +166,7 @@ class Station:
         while self._busy and time.monotonic() < deadline:
             time.sleep(0.005)
         for thread in list(self._busy):  # A call that hangs would keep the worker for ever.
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt)
-            )
+            raise_in_thread(thread, KeyboardInterrupt)
         self._threads.shutdown()
         for seat in self.seats.values():
             seat.held.close()

@@ -9,17 +9,14 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, closing
 from functools import reduce
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
-from graft.runtime.arrays import Array
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.effects import Executor, Globals
 from graft.runtime.bsp.folding import plain
+from graft.runtime.bsp.lookout import glimpse_digests
 from graft.runtime.bsp.partition import Report
 from graft.runtime.bsp.recorder import Recording
 from graft.runtime.bsp.state import Control, State
@@ -30,7 +27,7 @@ from graft.runtime.cluster.recording import joined_calls
 from graft.runtime.cluster.shard import Shard, blank_share
 from graft.runtime.cluster.spreading import SpreadGraph
 from graft.runtime.cluster.station import Seat
-from graft.runtime.events import Calls, Site
+from graft.runtime.events import Calls, HeldCalls, Site
 from graft.runtime.layouts import copied
 from graft.runtime.watch import WatchPlan
 
@@ -46,16 +43,8 @@ class Equipment(NamedTuple):
     definition: Definition
     plan: WatchPlan | None
     executor: Callable[[State], Executor]
+    limited: Callable[[], AbstractContextManager[None]]  # times the user's code while it lasts
     notes: list[str]  # for the user, from choosing the executor
-
-
-@dataclass
-class HeldCalls:
-    """Stands for a superstep's `Calls` that are still on the workers. Each list is by rank."""
-
-    rows: list[int]
-    ran: Array
-    sites: list[Site]
 
 
 class _Answer(NamedTuple):
@@ -66,6 +55,7 @@ class _Answer(NamedTuple):
     rows: int
     ran: int
     sites: Sequence[Site]
+    glimpse: tuple[int, int]
 
 
 class ClusterTransport:
@@ -77,6 +67,7 @@ class ClusterTransport:
         self.crew = graph.crew
         self.most_bytes = float("inf")
         self.handed_back = 0
+        self.glimpses: list[tuple[int, int]] = []  # of each rank's state, after the last superstep
         self.set_up_seconds: dict[str, float] = {}
         self.totals = graph.num_vertices, graph.num_edges
         self._graph, self._equip, self._control = graph, equip, control
@@ -133,6 +124,7 @@ class ClusterTransport:
         reports = [answer.report for answer in answers]
         self._control.created_by_message = sum(each.created_by_message for each in answers)
         self.handed_back = sum(each.handed_back for each in answers)
+        self.glimpses = [each.glimpse for each in answers]
         for answer in answers:
             for name, seconds in answer.set_up_seconds.items():
                 self.set_up_seconds[name] = max(seconds, self.set_up_seconds.get(name, 0))
@@ -144,8 +136,9 @@ class ClusterTransport:
             sum(each.total_vertices for each in reports),
             sum(each.total_edges for each in reports),
         )
+        calls, held = _calls(answers)
         recording = Recording(
-            _calls(answers),
+            calls,
             sum((each.recording.counts for each in reports), Counter()),
             any(each.recording.capped for each in reports),
         )
@@ -158,16 +151,17 @@ class ClusterTransport:
             aggregates,
             next((each.failure for each in reports if each.failure), None),
             any(each.drew_random for each in reports),
+            held,
         )
 
 
-def _calls(answers: Sequence[_Answer]) -> Calls | None:
+def _calls(answers: Sequence[_Answer]) -> tuple[Calls | None, HeldCalls | None]:
     sent = [each.report.recording.calls for each in answers if each.rows]
     if all(sent):
-        return joined_calls(list(filter(None, sent))) if sent else None
+        return joined_calls(list(filter(None, sent))) if sent else None, None
     sites = list(dict.fromkeys(site for each in answers for site in each.sites))
-    ran = np.array([each.ran for each in answers])
-    return cast(Calls, HeldCalls([each.rows for each in answers], ran, sites))
+    rows, ran = [each.rows for each in answers], sum(each.ran for each in answers)
+    return None, HeldCalls(rows, ran, sites)
 
 
 def _outcome(answers: Sequence[_Answer]) -> tuple[int, ...]:
@@ -181,7 +175,7 @@ def _begin(
     folder: str,
     superstep: int | None,
 ) -> tuple[str, list[str]]:
-    definition, plan, make_executor, notes = equip(seat)
+    definition, plan, make_executor, limited, notes = equip(seat)
     loaded, progress, handed_back = None, None, 0
     if superstep is None:
         loaded = seat.contents.values
@@ -193,7 +187,7 @@ def _begin(
     if handed_back:
         executor.handed_back = handed_back
     directory = Directory(ranges, seat.rank, state)
-    shard = Shard(definition, state, executor, plan, loaded, directory, seat.exchange)
+    shard = Shard(definition, state, executor, plan, loaded, directory, seat.exchange, limited)
     if shard.recorder and progress:
         shard.recorder.go_on(state, progress)
     seat.contents = shard
@@ -220,7 +214,8 @@ def _answer(shard: Shard, report: Report, most_bytes: float) -> _Answer:
         (len(calls.vertices), int(calls.ran.sum()), calls.sites) if calls else (0, 0, ())
     )
     counts = shard.state.control.created_by_message, shard.executor.handed_back
-    return _Answer(report, *counts, dict(shard.executor.set_up_seconds), rows, ran, sites)
+    glimpse = glimpse_digests(shard.state) if shard.plan else (0, 0)
+    return _Answer(report, *counts, dict(shard.executor.set_up_seconds), rows, ran, sites, glimpse)
 
 
 def _fewer(totals: list[Any], reducer: Any) -> list[Any]:

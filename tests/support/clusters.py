@@ -4,7 +4,7 @@ import math
 
 import graft
 
-_VARYING = ("seconds", "trace", "cycle")
+_VARYING = ("seconds", "trace")
 
 
 def facts(result):

@@ -10,7 +10,7 @@ import threading
 import pytest
 from made_events import Call, events_of, writer_of
 
-from graft.plugins.trace import store_writer
+from graft.plugins.trace import parts, store_writer
 from graft.plugins.trace.folders import new_run_folder, run_folders
 from graft.plugins.trace.reader import open_trace
 from graft.plugins.trace.store import Store
@@ -70,7 +70,7 @@ def test_a_corrupt_journal_is_reported(tmp_path):
 
 KILLED_AT_EACH_STEP = """
 import itertools, os, signal, sys
-from graft.plugins.trace import store_writer
+from graft.plugins.trace import parts, store_writer
 
 def run(folder, steps):
     def count(event, _):
@@ -243,3 +243,18 @@ def test_two_runs_never_share_a_folder(tmp_path, monkeypatch):
     running.close("finished")
     assert run_folders() == [second, first]
     assert open_trace().path == open_trace(second.name).path == second
+
+
+def test_a_large_superstep_is_cut_into_parts_that_count_only_together(tmp_path, monkeypatch):
+    monkeypatch.setattr(store_writer, "_LARGE_BATCH", 0)
+    monkeypatch.setattr(parts, "_BYTES_A_THREAD", 1)
+    monkeypatch.setattr(parts, "available_cores", lambda: 3)
+    inboxes = [list(range(n * n)) for n in range(12)]
+    writer = writer_of(tmp_path)
+    for superstep in range(2):
+        writer(events_of(superstep, [Call(n, incoming=own) for n, own in enumerate(inboxes)]))
+    writer.close("finished")
+    assert [each.incoming for each in open_trace(tmp_path).captures] == inboxes * 2
+    assert len(list(tmp_path.glob("captures/*"))) == 6
+    os.truncate(tmp_path / "captures" / "part-00004.parquet", 100)
+    assert [each.incoming for each in open_trace(tmp_path).captures] == inboxes

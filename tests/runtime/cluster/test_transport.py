@@ -12,10 +12,11 @@ import dask
 import psutil
 import pytest
 from both_engines import small_graph
-from clusters import assert_close, facts
+from clusters import agree, assert_close, facts
 
 import graft
 from graft.examples.components import WeakComponents
+from graft.examples.matching import BuggyMatching
 
 GRAPH = small_graph(40, 120, name=lambda number: 3 * number, undirected=True)
 CONFIG = graft.DebugConfig(
@@ -132,4 +133,32 @@ def test_an_interrupted_run_frees_the_workers(client):
             graft.run(program, GRAPH, cluster=client)
     finally:
         signal.signal(signal.SIGINT, before)
+    assert graft.run(WeakComponents, GRAPH, cluster=client).stopped == "halted"
+
+
+def test_a_run_that_never_ends_is_proved_so(client):
+    envy = [(1, 2, 9), (2, 3, 9), (3, 1, 9), (2, 1, 1), (3, 2, 1), (1, 3, 1)]
+    graph = graft.Graph.from_edges([*envy, (4, 5, 1), (5, 4, 1), (6, 7, 2), (7, 6, 2)])
+    result = agree(client, BuggyMatching, graph, graft.DebugConfig(), workers=(1, 3))
+    assert (result.stopped, result.to_json()["cycle"]["active"]) == ("never_ends", [1, 2, 3])
+
+
+class Sleeping(graft.Computation[int, None, int]):
+    def compute(self, vertex, messages):
+        if (vertex.id, vertex.superstep) == (60, 1):
+            time.sleep(600)
+
+
+class Spinning(graft.Computation[int, None, int]):
+    def compute(self, vertex, messages):
+        while (vertex.id, vertex.superstep) == (60, 1):
+            vertex.vote_to_halt()
+
+
+@pytest.mark.parametrize(("program", "engine"), [(Sleeping, "python"), (Spinning, "compiled")])
+def test_a_call_that_hangs_is_captured(client, program, engine):
+    options = {"cluster": client, "workers": 2, "engine": engine, "timeout": 0.5}
+    (hang,) = graft.run(program, GRAPH, graft.DebugConfig(), **options).exceptions
+    assert (hang.type, hang.vertex, hang.superstep, hang.file) == ("Timeout", 60, 1, __file__)
+    assert "more than 0.5 seconds" in hang.message
     assert graft.run(WeakComponents, GRAPH, cluster=client).stopped == "halted"

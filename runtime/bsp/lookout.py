@@ -4,45 +4,118 @@ from __future__ import annotations
 
 import enum
 import pickle
-from typing import Any
+import zlib
+from typing import Any, Protocol
 
 import numpy as np
 
-from graft.runtime.arrays import Array, object_array, spans
+from graft.runtime.arrays import Array, grown, object_array, spans
 from graft.runtime.bsp.state import Control, State
 from graft.runtime.layouts import seal
+from graft.runtime.processes import by_name_if_possible
 
 _SAMPLED = 64
 _CHUNK = 1 << 16
 
 
-class Glimpse:
-    """A few of the running vertices, with their values, and a few messages. It costs the same
-    for any graph, and tells most states of a healthy run apart."""
+class Lookout(Protocol):
+    """Watches the vertices, wherever they are. It keeps one glimpse, one snapshot and marks."""
+
+    def take_glimpse(self) -> None:
+        """A sample that costs the same for any graph, and tells most healthy states apart."""
+
+    def matches_glimpse(self) -> bool: ...
+
+    def runs_glimpsed_vertices(self) -> bool: ...
+
+    def take_snapshot(self) -> None:
+        """Values, edges, votes and messages, bit for bit."""
+
+    def matches_snapshot(self) -> bool: ...
+
+    def mark_running(self) -> None: ...
+
+    def marked(self, most: int) -> tuple[int, list[Any]]:
+        """How many vertices were marked, and the first ids."""
+
+
+class StateLookout:
+    """The `Lookout` of one partition."""
+
+    _glimpse: _Glimpse
 
     def __init__(self, state: State) -> None:
-        self.active = _sample(state.task.active).copy()
-        self._values = state.values[self.active]
+        self._state = state
+        self._snapshot: _Snapshot | None = None
+        self._marks = np.zeros(0, np.bool_)
+
+    def take_glimpse(self) -> None:
+        self._glimpse, self._snapshot = _Glimpse(self._state), None
+
+    def matches_glimpse(self) -> bool:
+        return self._glimpse.matches(self._state)
+
+    def runs_glimpsed_vertices(self) -> bool:
+        return self._glimpse.has_same_vertices(self._state)
+
+    def take_snapshot(self) -> None:
+        self._snapshot = _Snapshot(self._state)
+
+    def matches_snapshot(self) -> bool:
+        return self._snapshot is not None and self._snapshot.matches(self._state)
+
+    def mark_running(self) -> None:
+        self._snapshot = None
+        self._marks = grown(self._marks, self._state.slots.count)
+        self._marks[self._state.task.active] = True
+
+    def marked(self, most: int) -> tuple[int, list[Any]]:
+        slots, marked = self._state.slots, self._marks.nonzero()[0]
+        return len(marked), slots.ids[marked[slots.id_order(marked)[:most]]].tolist()
+
+
+class ControlSnapshot:
+    """The aggregators and the master's state, bit for bit."""
+
+    def __init__(self, control: Control) -> None:
+        self._sealed = _sealed(control)
+
+    def matches(self, control: Control) -> bool:
+        now = _sealed(control)
+        return now is not None and self._sealed is not None and _same(now, self._sealed)
+
+
+def glimpse_digests(state: State) -> tuple[int, int]:
+    """A glimpse that is small enough to travel: of who runs, and of their values and messages."""
+    active = _sample(state.task.active)
+    columns = state.values[active], _sample(state.task.messages)
+    rows = [by_name_if_possible(row) for column in columns for row in column.tolist()]
+    return zlib.crc32(active.tobytes()), zlib.crc32(b"".join(rows))
+
+
+class _Glimpse:
+    """A few of the running vertices, with their values, and a few messages."""
+
+    def __init__(self, state: State) -> None:
+        self._active = _sample(state.task.active).copy()
+        self._values = state.values[self._active]
         self._messages = _sample(state.task.messages).copy()
         self._probe = _probe(state)
 
     def has_same_vertices(self, state: State) -> bool:
-        return _sample(state.task.active).tobytes() == self.active.tobytes()
+        return _sample(state.task.active).tobytes() == self._active.tobytes()
 
     def matches(self, state: State) -> bool:
         return (
             _probe(state) == self._probe
-            and _same(state.values[self.active], self._values)
+            and _same(state.values[self._active], self._values)
             and self.has_same_vertices(state)
             and _same(_sample(state.task.messages), self._messages)
         )
 
 
-class Snapshot:
-    """Values, edges, votes, messages, aggregators and the master's state, bit for bit."""
-
+class _Snapshot:
     def __init__(self, state: State) -> None:
-        self._control = _control(state.control)
         self._columns = [column.copy() for column in _columns(state)]
         edges = state.edges
         # Edge lists are never overwritten, so these arrays go on holding the lists of now.
@@ -57,9 +130,6 @@ class Snapshot:
             return False
         which, row = self._witness
         if not _same(columns[which][row : row + 1], self._columns[which][row : row + 1]):
-            return False
-        control = _control(state.control)
-        if control is None or self._control is None or not _same(control, self._control):
             return False
         for which, (now, then) in enumerate(zip(columns, self._columns, strict=True)):
             if (differing := _first_difference(now, then)) is not None:
@@ -96,7 +166,7 @@ def _columns(state: State) -> list[Array]:
     return [*(column[:count] for column in by_slot), active, offsets, messages]
 
 
-def _control(control: Control) -> Array | None:
+def _sealed(control: Control) -> Array | None:
     """None if the master keeps something that cannot be copied, and so cannot be compared."""
     pairs = [*control.aggregated.items(), *control.master_state.items()]
     try:
