@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from graft.plugins.config import DebugConfig
     from graft.plugins.hooks import hookimpl
     from graft.plugins.trace.reader import open_trace
-    from graft.reproducer.covering import cover
-    from graft.reproducer.debugging import debug
-    from graft.reproducer.diffing import diff
-    from graft.reproducer.explaining import why
+    from graft.reproducer.diff.diffing import diff
     from graft.reproducer.minimize.minimizing import minimize
-    from graft.reproducer.perturbing import perturb
-    from graft.reproducer.replaying import replay
-    from graft.reproducer.reproducing import reproduce
+    from graft.reproducer.perturb.perturbing import perturb
+    from graft.reproducer.replay.debugging import debug
+    from graft.reproducer.replay.replaying import replay
+    from graft.reproducer.reproduce.covering import cover
+    from graft.reproducer.reproduce.reproducing import reproduce
+    from graft.reproducer.why.explaining import why
     from graft.runtime.bsp.master import Master
     from graft.runtime.bsp.vertex import Vertex
     from graft.runtime.errors import GraftError
@@ -79,14 +79,14 @@ _HOMES = {
     "plugins.config": "DebugConfig",
     "plugins.hooks": "hookimpl",
     "plugins.trace.reader": "open_trace",
-    "reproducer.covering": "cover",
-    "reproducer.debugging": "debug",
-    "reproducer.diffing": "diff",
-    "reproducer.explaining": "why",
+    "reproducer.reproduce.covering": "cover",
+    "reproducer.replay.debugging": "debug",
+    "reproducer.diff.diffing": "diff",
+    "reproducer.why.explaining": "why",
     "reproducer.minimize.minimizing": "minimize",
-    "reproducer.perturbing": "perturb",
-    "reproducer.replaying": "replay",
-    "reproducer.reproducing": "reproduce",
+    "reproducer.perturb.perturbing": "perturb",
+    "reproducer.replay.replaying": "replay",
+    "reproducer.reproduce.reproducing": "reproduce",
     "runtime.bsp.master": "Master",
     "runtime.bsp.vertex": "Vertex",
     "runtime.errors": "GraftError",

@@ -3,10 +3,10 @@
 from graft.instrument.loading import load_module
 from graft.plugins.checkers import is_finite
 from graft.plugins.encoding import same
-from graft.reproducer.calling import MasterOutcome, VertexOutcome, run_master, run_vertex
-from graft.reproducer.graph_testing import run_graph
-from graft.reproducer.jobs.testing import run_combiner, run_lines, run_mapper, run_reducer
-from graft.reproducer.rebuilding import rebuild
+from graft.reproducer.testing.graphs import run_graph
+from graft.reproducer.testing.jobs import run_combiner, run_lines, run_mapper, run_reducer
+from graft.reproducer.testing.objects import rebuild
+from graft.reproducer.testing.vertices import MasterOutcome, VertexOutcome, run_master, run_vertex
 
 __all__ = [
     "MasterOutcome",

@@ -15,8 +15,8 @@ def debug(
     from graft.cli.progress import progress_display
     from graft.plugins.trace.reader import Trace
     from graft.plugins.trace.store import Store
-    from graft.reproducer import debugging
-    from graft.reproducer.jobs.replaying import debug_job
+    from graft.reproducer.replay import debugging
+    from graft.reproducer.replay.jobs import debug_job
 
     store = Store.open(trace)
     call = {"vertex": vertex, "superstep": superstep, "master": master}

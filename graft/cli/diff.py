@@ -15,7 +15,7 @@ def diff(
     from graft.cli.boundary import FAILED
     from graft.cli.progress import progress_display
     from graft.cli.supervision import results_stream
-    from graft.reproducer import diffing
+    from graft.reproducer.diff import diffing
     from graft.runtime.text import printable
 
     with results_stream(exclusive=True) as stream:

@@ -130,7 +130,7 @@ def show_job(
 ) -> None:
     """`graft show` for a job's trace."""
     if replay:
-        from graft.reproducer.jobs.replaying import replay_job
+        from graft.reproducer.replay.jobs import replay_job
 
         done = replay_job(store, key, line)
         print(json.dumps(done.to_json()) if as_json else printable("\n".join(done.text())))

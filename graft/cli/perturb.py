@@ -36,7 +36,7 @@ def _perturbed(
 ) -> Any:
     from graft.cli.job_run import job_and_inputs, job_options
     from graft.instrument.arguments import configured
-    from graft.reproducer import perturbing
+    from graft.reproducer.perturb import perturbing
     from graft.runtime.mapreduce.job import is_job
 
     if is_job(loaded.cls):

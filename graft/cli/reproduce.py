@@ -24,8 +24,8 @@ def reproduce(
     from graft.cli.progress import progress_display
     from graft.plugins.trace.reader import Trace
     from graft.plugins.trace.store import Store
-    from graft.reproducer import covering, reproducing
-    from graft.reproducer.jobs.call_tests import reproduce_job
+    from graft.reproducer.reproduce import covering, reproducing
+    from graft.reproducer.reproduce.jobs import reproduce_job
     from graft.runtime.errors import GraftError
     from graft.runtime.text import printable
 

@@ -94,7 +94,7 @@ def _replayed(
     text: TraceText, trace: Trace, vertex: Any, superstep: int | None, master: bool, as_json: bool
 ) -> Iterable[str]:
     from graft.cli.progress import progress_display
-    from graft.reproducer.replaying import replay
+    from graft.reproducer.replay.replaying import replay
 
     with contextlib.redirect_stdout(sys.stderr), progress_display() as progress:
         done = replay(trace, vertex, superstep, master=master, progress=progress)

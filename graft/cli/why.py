@@ -20,7 +20,7 @@ def why(
     from graft.cli.progress import progress_display
     from graft.cli.supervision import results_stream
     from graft.plugins.trace.reader import open_trace
-    from graft.reproducer import explaining
+    from graft.reproducer.why import explaining
     from graft.runtime.text import printable
 
     opened = open_trace(trace)

@@ -19,12 +19,12 @@ from graft.instrument.loading import load_program
 from graft.plugins.captures import Capture
 from graft.plugins.trace.reader import Trace, open_trace
 from graft.plugins.trace.records import Excerpt
-from graft.reproducer.end_to_end import end_to_end_test
-from graft.reproducer.explaining import why
-from graft.reproducer.posing import posed_test
-from graft.reproducer.recorded import RecordedRun
-from graft.reproducer.replaying import replay
-from graft.reproducer.reproducing import reproduce
+from graft.reproducer.replay.recorded import RecordedRun
+from graft.reproducer.replay.replaying import replay
+from graft.reproducer.reproduce.graphs import end_to_end_test
+from graft.reproducer.reproduce.posing import posed_test
+from graft.reproducer.reproduce.reproducing import reproduce
+from graft.reproducer.why.explaining import why
 from graft.reproducer.writing.module import TestModule
 from graft.runtime.errors import GraftError
 from graft.runtime.program import Computation

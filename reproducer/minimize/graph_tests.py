@@ -8,9 +8,9 @@ from pathlib import Path
 from graft.instrument.loading import Origin
 from graft.plugins.checkers import Symmetric
 from graft.plugins.constraints import Constraint
-from graft.reproducer.call_tests import CallTest, sources_with_checkers
+from graft.reproducer.minimize.graphs.subgraphs import isolated_ids
 from graft.reproducer.minimize.results import Minimized
-from graft.reproducer.minimize.subgraphs import isolated_ids
+from graft.reproducer.reproduce.vertices import CallTest, sources_with_checkers
 from graft.reproducer.writing.code import Code, brackets, call, quoted
 from graft.reproducer.writing.module import TestModule
 from graft.runtime.program import Computation

@@ -34,9 +34,9 @@ def minimize(
         raise GraftError(f"There is no strategy {strategy!r}. Choose {', '.join(known)}.")
     options |= {"output": output, "test": test, "strategy": strategy}
     if issubclass(program if isinstance(program, type) else type(program), Computation):
-        from graft.reproducer.minimize.graph_minimizing import minimize_graph
+        from graft.reproducer.minimize.graphs.launch import minimize_graph
 
         return minimize_graph(program, data, debug, **options)
-    from graft.reproducer.minimize.job_minimizing import minimize_job
+    from graft.reproducer.minimize.jobs.launch import minimize_job
 
     return minimize_job(program, data, debug, **options)

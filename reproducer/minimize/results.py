@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graft.plugins.encoding import encode
-from graft.reproducer.minimize.subgraphs import isolated_ids
-from graft.reproducer.minimize.trials import Bug, Round
+from graft.reproducer.minimize.graphs.subgraphs import isolated_ids
+from graft.reproducer.minimize.ledger import Bug, Round
 from graft.runtime.files import PathLike
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@ from sample_jobs import write_lines
 
 import graft
 from graft.examples.word_count import WordCount
-from graft.reproducer.jobs.perturbing import perturb_job
+from graft.reproducer.perturb.jobs import perturb_job
 
 
 class Sums(graft.MapReduce):

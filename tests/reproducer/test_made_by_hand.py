@@ -2,8 +2,8 @@ import pytest
 
 from graft.examples.colouring import Colouring, Phase
 from graft.examples.matching import BuggyMatching
-from graft.reproducer.end_to_end import end_to_end_test
-from graft.reproducer.posing import posed_test
+from graft.reproducer.reproduce.graphs import end_to_end_test
+from graft.reproducer.reproduce.posing import posed_test
 from graft.reproducer.writing.module import TestModule
 from graft.runtime.errors import GraftError
 from graft.runtime.graphs.graph import Graph

@@ -16,7 +16,7 @@ from graft.examples import (
     shortest_paths,
 )
 from graft.examples.label_propagation import LabelPropagation
-from graft.reproducer.rounding import close
+from graft.reproducer.perturb.rounding import close
 from graft.runtime.graphs import generators
 
 GRAPH = generators.with_weights(generators.bipartite(60, 4, 1), 1, 9, seed=1)

@@ -13,7 +13,7 @@ from graft.examples.colouring import BuggyColouring
 from graft.examples.matching import Matching
 from graft.examples.pagerank import PageRank
 from graft.instrument.checkpoints.files import Checkpoint, checkpoints_of
-from graft.reproducer.recorded import RecordedRun
+from graft.reproducer.replay.recorded import RecordedRun
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.partition import Partition
 from graft.runtime.bsp.starting import blank_state

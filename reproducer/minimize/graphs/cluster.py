@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from graft.instrument.cluster.shipping import Shipment
-from graft.reproducer.minimize.graph_trials import Findings, Trial, TrialHost, TrialPool
+from graft.reproducer.minimize.graphs.trials import Findings, Trial, TrialHost, TrialPool
 from graft.runtime import forking
 from graft.runtime.cluster.connecting import connected
 from graft.runtime.cluster.farm import Farm

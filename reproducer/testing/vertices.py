@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graft.instrument.loading import instrumented
-from graft.reproducer.limits import time_limit
+from graft.reproducer.replay.losses import time_limit
 from graft.runtime.bsp.effects import Globals, VertexFailed
 from graft.runtime.bsp.single import INITIAL, call_master, call_vertex
 from graft.runtime.bsp.vertex import vertex_id as checked_id

@@ -11,13 +11,13 @@ from graft.plugins.captures import Capture
 from graft.plugins.encoding import encode, same
 from graft.plugins.encoding.tags import walk
 from graft.plugins.trace import phrases
-from graft.reproducer.call_tests import CallTest, CallTests
-from graft.reproducer.calls import Call, find_call, title
-from graft.reproducer.limits import crashed
-from graft.reproducer.outcomes import again, contrasts, sends, silenced
-from graft.reproducer.recorded import RecordedRun, TraceLike, changed_files, opened
-from graft.reproducer.reloading import leaving_imports_current
-from graft.reproducer.replaying import in_words, verdict
+from graft.reproducer.replay.finding import Call, find_call, title
+from graft.reproducer.replay.losses import crashed
+from graft.reproducer.replay.recorded import RecordedRun, TraceLike, changed_files, opened
+from graft.reproducer.replay.reloading import leaving_imports_current
+from graft.reproducer.replay.repeating import again, contrasts, sends, silenced
+from graft.reproducer.replay.replaying import in_words, verdict
+from graft.reproducer.reproduce.vertices import CallTest, CallTests
 from graft.reproducer.writing.module import TestModule
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.errors import GraftError

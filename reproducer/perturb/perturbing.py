@@ -9,13 +9,13 @@ from graft.instrument.wiring import Settings
 from graft.plugins.config import DebugConfig, as_config
 from graft.plugins.manager import Plugins
 from graft.plugins.planning import watch_plan
-from graft.reproducer.graph_perturbing import GraphPerturbation, perturb_graph
+from graft.reproducer.perturb.graphs import GraphPerturbation, perturb_graph
 from graft.runtime.errors import GraftError
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.program import Computation
 
 if TYPE_CHECKING:
-    from graft.reproducer.jobs.perturbing import JobPerturbation
+    from graft.reproducer.perturb.jobs import JobPerturbation
 
 
 def perturb(
@@ -33,7 +33,7 @@ def perturb(
     constraint of `debug` that breaks only under a variation is a difference too.
     """
     if not issubclass(program if isinstance(program, type) else type(program), Computation):
-        from graft.reproducer.jobs.perturbing import perturb_job
+        from graft.reproducer.perturb.jobs import perturb_job
 
         if debug is not None or plugins:
             raise GraftError("Perturbing a job compares its output only. Leave out the checks.")

@@ -18,11 +18,11 @@ from typing import Any
 from graft.plugins.captures import Capture
 from graft.plugins.encoding import same
 from graft.plugins.trace.phrases import source_line
-from graft.reproducer.explanations import Explanation, Step
-from graft.reproducer.history import Delivery, History
-from graft.reproducer.outcomes import again, sends, silenced
-from graft.reproducer.recorded import RecordedRun, TraceLike, chosen_or_last, opened
-from graft.reproducer.reloading import leaving_imports_current
+from graft.reproducer.replay.recorded import RecordedRun, TraceLike, chosen_or_last, opened
+from graft.reproducer.replay.reloading import leaving_imports_current
+from graft.reproducer.replay.repeating import again, sends, silenced
+from graft.reproducer.why.history import Delivery, History
+from graft.reproducer.why.steps import Explanation, Step
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.layouts import copied
 from graft.runtime.progress import Progress, silent

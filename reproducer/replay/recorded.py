@@ -24,10 +24,10 @@ from graft.plugins.encoding import decode, describe, omissions, same
 from graft.plugins.live import LiveCaptures
 from graft.plugins.planning import checks_of
 from graft.plugins.trace.reader import Trace, open_trace
-from graft.reproducer.call_tests import sources_with_checkers
-from graft.reproducer.limits import crashed, hung
-from graft.reproducer.outcomes import again, silenced
-from graft.reproducer.reloading import current_class, edited, recorded_class
+from graft.reproducer.replay.losses import crashed, hung
+from graft.reproducer.replay.reloading import current_class, edited, recorded_class
+from graft.reproducer.replay.repeating import again, silenced
+from graft.reproducer.reproduce.vertices import sources_with_checkers
 from graft.reproducer.writing.module import home_of
 from graft.runtime.bsp.definition import layouts_of
 from graft.runtime.bsp.slots import MISSING, Slots

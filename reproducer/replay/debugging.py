@@ -10,11 +10,11 @@ from types import CodeType, FrameType
 from typing import Any
 
 from graft.plugins.trace.phrases import place
-from graft.reproducer.calls import find_call, title
-from graft.reproducer.outcomes import again, contrasts, entry_point, intercepted
-from graft.reproducer.recorded import TraceLike, changed_files, opened
-from graft.reproducer.reloading import leaving_imports_current
-from graft.reproducer.replaying import in_words, verdict
+from graft.reproducer.replay.finding import find_call, title
+from graft.reproducer.replay.recorded import TraceLike, changed_files, opened
+from graft.reproducer.replay.reloading import leaving_imports_current
+from graft.reproducer.replay.repeating import again, contrasts, entry_point, intercepted
+from graft.reproducer.replay.replaying import in_words, verdict
 from graft.runtime.failures import without_our_frames
 from graft.runtime.progress import Progress, silent
 from graft.runtime.text import printable

@@ -17,11 +17,11 @@ from graft.plugins.jobs.captures import JobCapture
 from graft.plugins.jobs.trace import JobTrace
 from graft.plugins.trace.phrases import place
 from graft.plugins.trace.store import Store
-from graft.reproducer import lines
-from graft.reproducer.debugging import Debugger
-from graft.reproducer.jobs.testing import Around, call_once
-from graft.reproducer.outcomes import silenced
-from graft.reproducer.replaying import Mark, Replay, listings_of
+from graft.reproducer.replay import lines
+from graft.reproducer.replay.debugging import Debugger
+from graft.reproducer.replay.repeating import silenced
+from graft.reproducer.replay.replaying import Mark, Replay, listings_of
+from graft.reproducer.testing.jobs import Around, call_once
 from graft.runtime.errors import GraftError
 from graft.runtime.layouts import copied
 from graft.runtime.mapreduce.plans import PHASES, Phase

@@ -10,12 +10,19 @@ from typing import Any, Literal
 
 from graft.plugins.trace.phrases import place, source_lines
 from graft.plugins.trace.reader import Trace
-from graft.reproducer import lines
-from graft.reproducer.calls import Call, find_call, title
-from graft.reproducer.limits import crashed
-from graft.reproducer.outcomes import Contrast, again, contrasts, entry_point, intercepted, silenced
-from graft.reproducer.recorded import TraceLike, changed_files, opened
-from graft.reproducer.reloading import leaving_imports_current
+from graft.reproducer.replay import lines
+from graft.reproducer.replay.finding import Call, find_call, title
+from graft.reproducer.replay.losses import crashed
+from graft.reproducer.replay.recorded import TraceLike, changed_files, opened
+from graft.reproducer.replay.reloading import leaving_imports_current
+from graft.reproducer.replay.repeating import (
+    Contrast,
+    again,
+    contrasts,
+    entry_point,
+    intercepted,
+    silenced,
+)
 from graft.runtime.errors import GraftError
 from graft.runtime.progress import Progress, silent
 

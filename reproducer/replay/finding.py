@@ -9,7 +9,7 @@ from typing import Any
 from graft.plugins.captures import Capture, MasterCapture, Raised, Violation
 from graft.plugins.encoding import decode, describe, encode, omissions
 from graft.plugins.trace.reader import Trace
-from graft.reproducer.recorded import RecordedRun, changed_files, chosen_or_last
+from graft.reproducer.replay.recorded import RecordedRun, changed_files, chosen_or_last
 from graft.runtime.errors import GraftError
 from graft.runtime.progress import Progress, silent
 

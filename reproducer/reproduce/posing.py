@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from graft.plugins.captures import Capture
-from graft.reproducer import calling
-from graft.reproducer.call_tests import CallTests
-from graft.reproducer.calls import title
-from graft.reproducer.outcomes import again
+from graft.reproducer.replay.finding import title
+from graft.reproducer.replay.repeating import again
+from graft.reproducer.reproduce.vertices import CallTests
+from graft.reproducer.testing.vertices import edge_pairs, known_aggregators
 from graft.reproducer.writing.module import TestModule
 from graft.runtime.bsp import starting
 from graft.runtime.bsp.definition import Definition
@@ -50,10 +50,10 @@ def _capture(definition: Definition, given: Mapping[str, Any]) -> Capture:
         )
     edges = [
         Edge(target, unseal(definition.edge_value(None if weight is INITIAL else weight)))
-        for target, weight in calling.edge_pairs(given.get("edges", ()))
+        for target, weight in edge_pairs(given.get("edges", ()))
     ]
     initials = {name: aggregator.initial for name, aggregator in program.aggregators.items()}
-    read = initials | dict(calling.known_aggregators(program, given.get("aggregators")))
+    read = initials | dict(known_aggregators(program, given.get("aggregators")))
     superstep = given.get("superstep", 0)
     if type(superstep) is not int or superstep < 0:
         raise ValueError("a superstep is a whole number, from 0")

@@ -12,8 +12,8 @@ from typing import Any, TypeVar, cast
 
 from graft.plugins.captures import Capture, MasterCapture, Outgoing, Raised, Violation
 from graft.plugins.encoding import describe, same
-from graft.reproducer.calling import answering
-from graft.reproducer.limits import hung, time_limit
+from graft.reproducer.replay.losses import hung, time_limit
+from graft.reproducer.testing.vertices import answering
 from graft.runtime.bsp.effects import Globals, VertexFailed
 from graft.runtime.bsp.lost import CallLost
 from graft.runtime.bsp.single import INITIAL, call_master, call_vertex

@@ -13,11 +13,11 @@ from graft.instrument.wiring import Settings
 from graft.plugins.config import DebugConfig, as_config
 from graft.plugins.manager import Plugins
 from graft.plugins.planning import checks_of
-from graft.reproducer.minimize.graph_trials import Trial, TrialPool
-from graft.reproducer.minimize.graphs import GraphMinimizer
+from graft.reproducer.minimize.graphs.minimizer import GraphMinimizer
+from graft.reproducer.minimize.graphs.trials import Trial, TrialPool
+from graft.reproducer.minimize.ledger import Ledger, require_other_files, uninterrupted
 from graft.reproducer.minimize.results import MOST_LISTED, Minimized
 from graft.reproducer.minimize.search import Strategy
-from graft.reproducer.minimize.trials import Ledger, require_other_files, uninterrupted
 from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike
 from graft.runtime.graphs.graph import Graph
@@ -98,7 +98,7 @@ def minimize_graph(
 def _pool(trial: Trial, cluster: Any) -> TrialPool:
     if cluster is None:
         return TrialPool(trial)
-    from graft.reproducer.minimize.cluster_trials import ClusterTrialPool
+    from graft.reproducer.minimize.graphs.cluster import ClusterTrialPool
 
     return ClusterTrialPool(trial, cluster)
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from graft.instrument.wiring import Execution, Settings
 from graft.plugins.encoding import describe, encode
-from graft.reproducer.outcomes import silenced
-from graft.reproducer.recorded import Enough
-from graft.reproducer.rounding import close
+from graft.reproducer.perturb.rounding import close
+from graft.reproducer.replay.recorded import Enough
+from graft.reproducer.replay.repeating import silenced
 from graft.runtime.arrays import Array, offsets_of
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.delivery import combined

@@ -10,10 +10,9 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from graft.plugins.trace.phrases import source_line
-from graft.reproducer import lines
-from graft.reproducer.calls import recoded
-from graft.reproducer.outcomes import intercepted
-from graft.reproducer.recorded import (
+from graft.reproducer.replay import lines
+from graft.reproducer.replay.finding import recoded
+from graft.reproducer.replay.recorded import (
     Enough,
     RecordedRun,
     TraceLike,
@@ -21,8 +20,9 @@ from graft.reproducer.recorded import (
     chosen_or_last,
     opened,
 )
-from graft.reproducer.reloading import leaving_imports_current
-from graft.reproducer.reproducing import (
+from graft.reproducer.replay.reloading import leaving_imports_current
+from graft.reproducer.replay.repeating import intercepted
+from graft.reproducer.reproduce.reproducing import (
     Reproduction,
     refuse_overwriting_source,
     reproduction_of,

@@ -17,8 +17,8 @@ from graft.plugins.captures import Capture, MasterCapture, Raised, Violation
 from graft.plugins.constraints import Constraint
 from graft.plugins.encoding import describe, dumps
 from graft.plugins.trace.phrases import offence
-from graft.reproducer.limits import hung
-from graft.reproducer.outcomes import ENTRY_POINTS, entry_point, sends
+from graft.reproducer.replay.losses import hung
+from graft.reproducer.replay.repeating import ENTRY_POINTS, entry_point, sends
 from graft.reproducer.writing.code import Code, call, quoted
 from graft.reproducer.writing.module import TestModule
 from graft.runtime.bsp.definition import Definition

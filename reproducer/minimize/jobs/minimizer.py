@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from graft.plugins.jobs.phrases import failure_in_words
-from graft.reproducer.minimize.corpus import Corpus
+from graft.reproducer.minimize.jobs.corpus import Corpus
+from graft.reproducer.minimize.ledger import Bug, CannotMinimize, Ledger, NothingToMinimize
 from graft.reproducer.minimize.search import (
     FailsOnNothing,
     Flaky,
@@ -16,7 +17,6 @@ from graft.reproducer.minimize.search import (
     Strategy,
     Verdict,
 )
-from graft.reproducer.minimize.trials import Bug, CannotMinimize, Ledger, NothingToMinimize
 from graft.runtime.errors import GraftError
 from graft.runtime.events import Site
 from graft.runtime.mapreduce.execution import Launcher, Outcome

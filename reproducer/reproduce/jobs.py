@@ -13,10 +13,10 @@ from graft.plugins.constraints import Constraint
 from graft.plugins.jobs import phrases as job_phrases
 from graft.plugins.jobs.captures import JobCapture
 from graft.plugins.trace import phrases
-from graft.reproducer.call_tests import CallTest, Loop, condition_of, sources_with_checkers
-from graft.reproducer.jobs.replaying import JobCall, recorded_call
-from graft.reproducer.recorded import recorded_constraint
-from graft.reproducer.reproducing import Reproduction, refuse_overwriting_source, written
+from graft.reproducer.replay.jobs import JobCall, recorded_call
+from graft.reproducer.replay.recorded import recorded_constraint
+from graft.reproducer.reproduce.reproducing import Reproduction, refuse_overwriting_source, written
+from graft.reproducer.reproduce.vertices import CallTest, Loop, condition_of, sources_with_checkers
 from graft.reproducer.writing.code import Code, call, mapping
 from graft.reproducer.writing.module import TestModule
 from graft.runtime.errors import GraftError

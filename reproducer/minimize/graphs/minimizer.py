@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from graft.reproducer.minimize import subgraphs
-from graft.reproducer.minimize.graph_trials import (
+from graft.reproducer.minimize.graphs import subgraphs
+from graft.reproducer.minimize.graphs.trials import (
     NEVER_ENDS,
     Finding,
     Findings,
@@ -18,8 +18,8 @@ from graft.reproducer.minimize.graph_trials import (
     TrialPool,
     first_failure,
 )
+from graft.reproducer.minimize.ledger import Bug, CannotMinimize, Ledger, NothingToMinimize
 from graft.reproducer.minimize.search import FailsOnNothing, Flaky, Search, Strategy, Verdict
-from graft.reproducer.minimize.trials import Bug, CannotMinimize, Ledger, NothingToMinimize
 from graft.runtime.arrays import Array
 from graft.runtime.bsp.slots import MISSING, Slots
 from graft.runtime.errors import GraftError

@@ -15,7 +15,7 @@ from graft.instrument.jobs.spec import JobSpec
 from graft.plugins.encoding import describe, dumps, encode
 from graft.plugins.jobs import phrases as job_phrases
 from graft.plugins.jobs.captures import JobCapture
-from graft.reproducer.rounding import close
+from graft.reproducer.perturb.rounding import close
 from graft.runtime.errors import GraftError
 from graft.runtime.mapreduce.execution import Launcher
 from graft.runtime.mapreduce.inputs import Split, blocks, input_files, splits_of

@@ -19,11 +19,11 @@ from graft.instrument.jobs.launch import (
 from graft.instrument.jobs.spec import JobSpec
 from graft.instrument.loading import sources_of
 from graft.plugins.jobs.debugging import Debug, JobDebugging
-from graft.reproducer.minimize.corpus import joined
-from graft.reproducer.minimize.jobs import Answer, JobMinimizer
+from graft.reproducer.minimize.jobs.corpus import joined
+from graft.reproducer.minimize.jobs.minimizer import Answer, JobMinimizer
+from graft.reproducer.minimize.ledger import Ledger, require_other_files, uninterrupted
 from graft.reproducer.minimize.results import MOST_LISTED, Minimized, Record
 from graft.reproducer.minimize.search import Strategy
-from graft.reproducer.minimize.trials import Ledger, require_other_files, uninterrupted
 from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike
 from graft.runtime.mapreduce.inputs import Piece, Split
@@ -112,7 +112,7 @@ def _write(answer: Answer, output: Path, result: Minimized) -> None:
 def _write_test(
     answer: Answer, path: Path, spec: JobSpec, debugging: JobDebugging, result: Minimized
 ) -> None:
-    from graft.reproducer.jobs.call_tests import write_lines_test
+    from graft.reproducer.reproduce.jobs import write_lines_test
 
     if answer.num_lines > MOST_LISTED:
         result.notes.append(f"No test was written: over {MOST_LISTED:,} lines are left.")

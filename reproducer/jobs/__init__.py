@@ -1,1 +1,0 @@
-"""Replay, tests and perturbing for MapReduce jobs."""

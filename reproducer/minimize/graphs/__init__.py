@@ -1,0 +1,1 @@
+"""Shrinks the graph that a vertex program fails on."""

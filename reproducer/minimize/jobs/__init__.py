@@ -1,0 +1,1 @@
+"""Shrinks the lines that a job fails on."""

@@ -1,0 +1,1 @@
+"""Finds results that depend on what a real engine does not promise."""

@@ -1,0 +1,1 @@
+"""Makes a recorded call, or a recorded run, again. The other answers build on this."""

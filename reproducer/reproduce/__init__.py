@@ -1,0 +1,1 @@
+"""Decides what a generated test runs and asserts. `writing` lays it out."""

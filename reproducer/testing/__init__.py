@@ -1,0 +1,1 @@
+"""What `graft.testing` offers: one call, or a small run, made from literals."""

@@ -1,0 +1,1 @@
+"""Explains a value by the messages that led to it."""
