@@ -12,7 +12,7 @@ import numpy as np
 
 from graft.plugins.encoding import encode
 from graft.runtime.events import Answer, Breach, Mutation, Outcome
-from graft.runtime.failures import Failure
+from graft.runtime.failures import ExceptionFacts, Failure, facts_of
 from graft.runtime.program import Edge
 from graft.runtime.watch import CheckKind, Reason
 
@@ -42,22 +42,15 @@ class Outgoing(Recorded):
 
 
 @dataclass(frozen=True)
-class Raised(Recorded):
+class Raised(ExceptionFacts, Recorded):
     """An exception. `vertex` is None for the master's."""
 
-    type: str
-    message: str
-    traceback: str
-    file: str | None
-    line: int | None
-    during: str
     vertex: Any
     superstep: int
 
     @classmethod
     def of(cls, failure: Failure, vertex: Any, superstep: int) -> Raised:
-        place = failure.file, failure.line, failure.during
-        return cls(failure.type, failure.message, failure.traceback, *place, vertex, superstep)
+        return cls(**facts_of(failure), vertex=vertex, superstep=superstep)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ import os
 import pickle
 import sysconfig
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from types import TracebackType
+from typing import Any
 
 import cloudpickle
 
@@ -18,7 +19,7 @@ _OUR_LAYERS = ("graft.runtime", "graft.plugins", "graft.instrument", "graft.repr
 
 
 @dataclass(frozen=True)
-class Failure:
+class ExceptionFacts:
     """`file` and `line` are the innermost place in the user's own code."""
 
     type: str
@@ -28,6 +29,16 @@ class Failure:
     line: int | None
     # What was called: "compute", "master_compute", "initial_value", "combiner", "aggregator"...
     during: str
+
+
+def facts_of(exception: ExceptionFacts) -> dict[str, Any]:
+    return {each.name: getattr(exception, each.name) for each in fields(ExceptionFacts)}
+
+
+@dataclass(frozen=True)
+class Failure(ExceptionFacts):
+    """Inside a run, where the exception itself may have to be raised again."""
+
     pickled: bytes | None = field(default=None, repr=False, compare=False)
 
     @classmethod

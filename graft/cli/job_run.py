@@ -78,7 +78,8 @@ def job_config(options: RunOptions) -> DebugConfig:
 def run_job(request: RunRequest) -> int:
     """Without -o the pairs go to standard output, and the summary keeps out of their way."""
     from graft.cli.job_text import JobText, next_commands
-    from graft.instrument.jobs.launch import JobRun, job_settings
+    from graft.instrument.jobs.launch import JobRun
+    from graft.instrument.jobs.wiring import job_settings
     from graft.instrument.loading import sources_of
     from graft.plugins.jobs.debugging import JobDebugging
 

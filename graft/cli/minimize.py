@@ -46,7 +46,7 @@ def minimize(
     from graft.instrument.loading import load_program
     from graft.plugins.trace.folders import new_run_folder
     from graft.reproducer.minimize import minimizing
-    from graft.reproducer.minimize.ledger import CannotMinimize
+    from graft.reproducer.minimize.minimizer import CannotMinimize
 
     with results_stream(exclusive=True) as stream:
         loaded = load_program(program, rewrite=True)

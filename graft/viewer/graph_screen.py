@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from graft.plugins.trace import arrow
 from graft.plugins.trace.reader import Trace
 from graft.plugins.trace.records import Excerpt
 from graft.plugins.trace.schema import COUNTS
-from graft.plugins.trace.search import Where, search
+from graft.plugins.trace.search import search
 from graft.runtime.arrays import Array
 from graft.runtime.events import Outcome
 from graft.viewer.node_link import picture
@@ -124,7 +124,7 @@ class GraphScreen:
     def _table(self, screen: Screen) -> None:
         state, trace = self._state, self._trace
         among = trace.captures if state.scope == "run" else trace.at(self._superstep)
-        found = search(trace, among, state.search, cast("Where", state.where))
+        found = search(trace, among, state.search, state.where)
         page = state.turn_to(len(found), _ROWS)
         excerpts = found.excerpts(page, 3)
         screen["rows"] = list(map(_row, excerpts))
@@ -225,11 +225,12 @@ def _marks(excerpt: Excerpt | None) -> dict[str, dict[int, str]]:
     marks: dict[str, dict[int, str]] = {}
     if excerpt:
         capture = excerpt.capture
-        failed = [*capture.violations, *filter(None, [capture.exception])]
-        for mark, places in (("sent", capture.outgoing), ("failed", failed)):
-            for place in cast("list[Any]", places):
-                if place.file and place.line:
-                    marks.setdefault(place.file, {})[place.line] = mark
+        failed: list[Violation | Raised | None] = [*capture.violations, capture.exception]
+        sites = [(each.file, each.line, "sent") for each in capture.outgoing]
+        sites += [(each.file, each.line, "failed") for each in failed if each]
+        for file, line, mark in sites:
+            if file and line:
+                marks.setdefault(file, {})[line] = mark
     return marks
 
 

@@ -78,13 +78,11 @@ def _replay(request: Request, state: State) -> Answer:
 
 def _why(request: Request, state: State) -> Answer:
     explanation = why(_trace(request), state.vertex_id, state.superstep)
-    causes: dict[int | None, list[int]] = {}
-    for at, step in enumerate(explanation.steps):
-        causes.setdefault(step.parent, []).append(at)
+    causes = explanation.causes()
     rows, pending = [], [(0, 0)]
     while pending:  # An only cause stands under its effect, so a chain does not drift right.
         at, depth = pending.pop()
-        own = causes.get(at, [])
+        own = causes[at]
         rows.append((explanation.steps[at], depth))
         pending += [(cause, depth + (len(own) > 1)) for cause in reversed(own)]
     return {"html": render("why", explanation=explanation, rows=rows)}
@@ -94,8 +92,7 @@ def _program(request: Request) -> tuple[TestModule, Computation, int]:
     """The test's module, the program and its seed."""
     if not request["program"]:
         run = RecordedRun(_trace(request), current=True)
-        module = TestModule(None, type(run.program), run.origin, run.sources_to_copy)
-        return module, run.program, run.seed
+        return run.test_module(None), run.program, run.seed
     loaded = load_program(request["program"], rewrite=False)
     cls, origin = loaded.cls, loaded.origin
     if not issubclass(cls, Computation):

@@ -8,8 +8,9 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
+from graft.plugins.trace.search import Where
 from graft.runtime.errors import GraftError
 from graft.runtime.graphs.ids import VertexId, plain_id
 
@@ -18,7 +19,7 @@ _INTEGER = re.compile(r"-?[1-9][0-9]{0,4095}|0")
 _CHOICES = {
     "view": ("graph", "table", "failures", "build"),
     "tab": ("context", "history", "source"),
-    "where": ("any", "id", "neighbor", "value", "sent", "received"),
+    "where": get_args(Where),
     "scope": ("superstep", "run"),
     "kind": ("all", "M", "V", "E"),
 }
@@ -32,7 +33,7 @@ class State:
     vertex: str | None = None  # as `vertex_key` writes it
     tab: str = "context"
     search: str = ""
-    where: str = "any"
+    where: Where = "any"
     scope: str = "superstep"
     kind: str = "all"
     page: int = 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import io
 import random
 import sys
@@ -83,11 +84,7 @@ class _Imported:
     origin: Origin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _import, (self.origin,)
-
-
-def _import(origin: Origin) -> type[Any]:
-    return import_origin(origin, rewrite=False)
+        return functools.partial(import_origin, rewrite=False), (self.origin,)
 
 
 def _seeds(source: str) -> bool:

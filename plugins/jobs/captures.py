@@ -8,7 +8,7 @@ from typing import Any
 
 from graft.plugins.captures import Recorded
 from graft.plugins.encoding import encode
-from graft.runtime.failures import Failure
+from graft.runtime.failures import ExceptionFacts, Failure, facts_of
 from graft.runtime.layouts import unseal
 from graft.runtime.mapreduce.watch import Call, Emitted, OutputBreach
 
@@ -26,15 +26,8 @@ class Pair(Recorded):
 
 
 @dataclass(frozen=True)
-class JobRaised(Recorded):
+class JobRaised(ExceptionFacts, Recorded):
     """An exception. A hang has the type "Timeout", and a dead process the type "Crash"."""
-
-    type: str
-    message: str
-    traceback: str
-    file: str | None
-    line: int | None
-    during: str
 
 
 @dataclass(frozen=True)
@@ -127,10 +120,7 @@ def _pair(pair: Emitted) -> Pair:
 
 
 def _raised(failure: Failure | None) -> JobRaised | None:
-    if failure is None:
-        return None
-    place = failure.file, failure.line, failure.during
-    return JobRaised(failure.type, failure.message, failure.traceback, *place)
+    return None if failure is None else JobRaised(**facts_of(failure))
 
 
 def _violation(breach: OutputBreach) -> OutputViolation:

@@ -14,10 +14,11 @@ from graft.plugins.captures import Capture
 from graft.plugins.encoding import describe, dumps, loads, same
 from graft.plugins.trace.reader import Trace
 from graft.reproducer.diff.digests import Digests
+from graft.reproducer.replay.contrasts import Contrast, contrasts
 from graft.reproducer.replay.finding import recoded
-from graft.reproducer.replay.recorded import Enough, RecordedRun, TraceLike, chosen_or_last, opened
+from graft.reproducer.replay.recorded import RecordedRun, TraceLike, chosen_or_last, opened
 from graft.reproducer.replay.reloading import leaving_imports_current
-from graft.reproducer.replay.repeating import Contrast, contrasts
+from graft.reproducer.replay.repeating import Enough
 from graft.runtime.arrays import Array
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.events import Events, Observer

@@ -3,20 +3,52 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graft.plugins.encoding import encode
+from graft.plugins.trace.phrases import place
 from graft.reproducer.minimize.graphs.subgraphs import isolated_ids
-from graft.reproducer.minimize.ledger import Bug, Round
 from graft.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from graft.runtime.graphs.graph import Graph
 
 MOST_LISTED = 10_000
+
+
+@dataclass(frozen=True)
+class Round:
+    """One execution. `smallest` is the size of the smallest failing input known after it."""
+
+    candidates: int
+    failed: int
+    passed: int
+    unresolved: int
+    records: int
+    smallest: int
+    seconds: float
+    unit: str  # of `smallest`
+
+
+@dataclass(frozen=True)
+class Bug:
+    """A failure, in words, and the size of the smallest input seen to cause it."""
+
+    kind: str  # exception, violation, hang, crash or never_ends
+    description: str
+    file: str | None
+    line: int | None
+    num_records: int
+
+    @property
+    def portable(self) -> str:
+        """The description without its file's folder, for a test that others will read."""
+        file = place(self.file, None)
+        return self.description.replace(file, os.path.basename(file))
 
 
 class Record(NamedTuple):

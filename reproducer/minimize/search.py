@@ -69,14 +69,9 @@ class Search:
             raise FailsOnNothing
         if strategy == "auto":
             self._isolate(leads or Leads())
-            self._leave_out()
+            self.leave_out()
         else:
             self._bisect(together=strategy == "mapreddd")
-        return self.best
-
-    def leave_out(self) -> Subset:
-        """The wide rounds alone, for a cause that is known to have several members."""
-        self._leave_out()
         return self.best
 
     def fails(self, candidates: Iterable[Subset], repeated: Sequence[Subset] = ()) -> list[bool]:
@@ -156,9 +151,10 @@ class Search:
         if len(self.best) > 1 and max(len(in_rows), len(in_columns)) == 1:
             self.fails([rows[(in_rows or [-1])[0]] & columns[(in_columns or [-1])[0]]])
 
-    def _leave_out(self) -> None:
-        """Each candidate lacks one chunk, and all the chunks that proved removable go at once.
+    def leave_out(self) -> None:
+        """The wide rounds, which are all that a cause with several members needs.
 
+        Each candidate lacks one chunk, and all the chunks that proved removable go at once.
         What is left is verified within the next round. If it does not fail, the failure is not
         monotone, and from then on each removal is verified before the search builds on it.
         """

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import types
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
@@ -11,10 +12,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from graft.instrument.wiring import Execution, Settings
-from graft.plugins.encoding import describe, encode
+from graft.plugins.encoding import describe
+from graft.reproducer.perturb.results import UNCHANGED, Perturbation
 from graft.reproducer.perturb.rounding import close
-from graft.reproducer.replay.recorded import Enough
-from graft.reproducer.replay.repeating import silenced
+from graft.reproducer.replay.repeating import Enough, silenced
 from graft.runtime.arrays import Array, offsets_of
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.delivery import combined
@@ -24,6 +25,7 @@ from graft.runtime.bsp.state import State
 from graft.runtime.errors import GraftError
 from graft.runtime.graphs.graph import Graph, id_key
 from graft.runtime.program import Computation
+from graft.runtime.progress import prefixed
 from graft.runtime.text import counted
 from graft.runtime.watch import CHECK_ARGUMENTS, WatchPlan
 
@@ -37,7 +39,7 @@ class _Variation(NamedTuple):
     combines: bool = True
 
 
-_AS_IT_IS = _Variation("nothing changed")
+_AS_IT_IS = _Variation(UNCHANGED)
 
 
 @dataclass(frozen=True)
@@ -67,21 +69,6 @@ class VertexDifference:
         )
 
 
-@dataclass(frozen=True)
-class GraphPerturbation:
-    variations: list[str]
-    differences: list[VertexDifference]
-
-    def text(self) -> list[str]:
-        if self.differences:
-            return [each.text() for each in self.differences]
-        return ["The results are the same with:", *(f"  {each}" for each in self.variations)]
-
-    def to_json(self) -> dict[str, Any]:
-        differences = [{k: encode(v) for k, v in vars(each).items()} for each in self.differences]
-        return {"variations": self.variations, "differences": differences}
-
-
 class _Outcome(NamedTuple):
     values: dict[Any, Any]
     aggregators: dict[str, Any]
@@ -92,7 +79,7 @@ class _Outcome(NamedTuple):
 
 def perturb_graph(
     program: Computation, graph: Graph, plan: WatchPlan, settings: Settings
-) -> GraphPerturbation:
+) -> Perturbation[VertexDifference]:
     """Of `plan`, only the checks count."""
     runs = _Runs(
         program,
@@ -104,13 +91,13 @@ def perturb_graph(
     if expected.failure:
         raise GraftError(f"As it is, {expected.failure}. Mend that first; graft run says more.")
     runs.patience = 10 * expected.supersteps + 100
-    result = GraphPerturbation([], [])
+    result = Perturbation[VertexDifference]()
     for variation in _variations(runs.definition):
         result.variations.append(variation.name)
         if difference := runs.difference(variation, expected):
             # A program that differs from itself would differ under any variation.
             if not result.differences and (own := runs.difference(_AS_IT_IS, expected)):
-                return GraphPerturbation([_AS_IT_IS.name], [own])
+                return Perturbation([UNCHANGED], [own])
             result.differences.append(difference)
     return result
 
@@ -218,9 +205,7 @@ class _Runs:
         settings = replace(
             given,
             max_supersteps=self.patience if cap is None else cap,
-            progress=lambda activity, done=0, total=None: given.progress(
-                f"with {variation.name}: {activity}", done, total
-            ),
+            progress=prefixed(given.progress, f"with {variation.name}: "),
             notify=given.notify if self.patience is None else lambda note: None,
         )
         varied = variation is not _AS_IT_IS
@@ -243,19 +228,15 @@ class _Runs:
                 stopped = execution.run()
         except VertexFailed as failed:
             vertex = state.slots.ids.item(failed.slot)
-            stopped, execution.loop.failure = (
-                "exception",
-                (failed.failure, f"for vertex {vertex!r}"),
-            )
+            stopped = "exception"
+            execution.loop.failure = failed.failure, f"for vertex {vertex!r}"
         if stopped == "halted":  # Monitors do not see the last barrier.
             after_superstep(state)
         if execution.loop.failure:
             failure, where = execution.loop.failure
             place = f" ({failure.file}, line {failure.line})" if failure.file else ""
-            return (
-                execution,
-                f"{failure.during} raises {failure.type} {where}{place}: {failure.message}",
-            )
+            said = f"{failure.during} raises {failure.type} {where}{place}: {failure.message}"
+            return execution, said
         if stopped == "max_supersteps" and cap is None:
             return execution, f"the run is still going after {self.patience:,} supersteps"
         return execution, "the run never ends" if stopped == "never_ends" else None
@@ -289,4 +270,4 @@ def _identical(first: Array, second: Array) -> bool:
 
 def _without_combiner(cls: type[Computation]) -> type[Computation]:
     namespace = {"combiner": None, "__module__": cls.__module__, "__slots__": ()}
-    return type(cls)(cls.__name__, (cls,), namespace)  # type: ignore[misc, no-any-return]
+    return types.new_class(cls.__name__, (cls,), exec_body=lambda body: body.update(namespace))

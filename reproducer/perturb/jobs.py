@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from graft.instrument.jobs.launch import Inputs, as_paths, job_settings, launched
 from graft.instrument.jobs.spec import JobSpec
-from graft.plugins.encoding import describe, dumps, encode
+from graft.instrument.jobs.wiring import Inputs, as_paths, job_settings, launched
+from graft.plugins.encoding import describe, dumps
 from graft.plugins.jobs import phrases as job_phrases
 from graft.plugins.jobs.captures import JobCapture
+from graft.reproducer.perturb.results import UNCHANGED, Perturbation
 from graft.reproducer.perturb.rounding import close
 from graft.runtime.errors import GraftError
 from graft.runtime.mapreduce.execution import Launcher
@@ -51,28 +51,9 @@ class KeyDifference:
         )
 
 
-@dataclass(frozen=True)
-class JobPerturbation:
-    variations: list[str]
-    differences: list[KeyDifference]
-
-    def text(self) -> list[str]:
-        if self.differences:
-            return [each.text() for each in self.differences]
-        return ["The output is the same with:", *(f"  {each}" for each in self.variations)]
-
-    def to_json(self) -> dict[str, Any]:
-        differences = [
-            vars(each)
-            | {name: encode(getattr(each, name)) for name in ("key", "expected", "found")}
-            for each in self.differences
-        ]
-        return {"variations": self.variations, "differences": differences}
-
-
 def perturb_job(
     job: Any, inputs: Inputs, *, progress: Progress = silent, **options: Any
-) -> JobPerturbation:
+) -> Perturbation[KeyDifference]:
     """`options` are those of `run_job`. The order of output, and float rounding, do not count."""
     spec, base = JobSpec.of(job), replace(job_settings(**options), keeps_pairs=True)
     with launched(spec, base, JobWatch()) as launch:
@@ -82,14 +63,14 @@ def perturb_job(
             raise GraftError(f"The job fails as it is: {expected}. Mend that first.")
         plain = [] if launch.plan.whole_files else _uncompressed(files, launch.scratch)
         variations = list(_variations(launch.plan, base, launch.split(files), plain))
-        result = JobPerturbation([], [])
+        result = Perturbation[KeyDifference]()
         for name, settings, splits in variations:
             with launched(spec, settings, JobWatch()) as other:
                 progress(f"Running with {name}", len(result.variations), len(variations))
                 difference = _difference(name, expected, _output(other, splits, silent))
             result.variations.append(name)
             result.differences.extend([difference] if difference else [])
-            if difference and settings is base and len(result.variations) == 1:
+            if difference and name == UNCHANGED:
                 break  # It differs from itself, so the rest would show nothing.
         return result
 
@@ -97,7 +78,7 @@ def perturb_job(
 def _variations(
     plan: Plan, base: Settings, splits: Sequence[Split], plain: Sequence[Split]
 ) -> Iterator[tuple[str, Settings, Sequence[Split]]]:
-    yield "nothing changed", base, splits
+    yield UNCHANGED, base, splits
     if not plan.sort_values and any(stage.phase != "mapper" for stage in plan.stages):
         yield "each key's values reversed", replace(base, value_order="reversed"), splits
         yield "each key's values shuffled", replace(base, value_order="shuffled"), splits
@@ -142,16 +123,13 @@ def _output(launch: Launcher, splits: Sequence[Split], progress: Progress) -> _O
 def _difference(variation: str, expected: _Output, found: _Output | str) -> KeyDifference | None:
     if isinstance(found, str):
         return KeyDifference(variation, failure=found)
-    before: defaultdict[str, tuple[Any, list[Any]]] = defaultdict(lambda: (None, []), expected)
-    after: defaultdict[str, tuple[Any, list[Any]]] = defaultdict(lambda: (None, []), found)
-    keys = {**found, **expected}
-    changed = [
-        name for name in {**expected, **found} if not _same_values(before[name][1], after[name][1])
-    ]
-    if not changed:
-        return None
-    first = changed[0]
-    return KeyDifference(variation, keys[first][0], before[first][1], after[first][1], len(changed))
+    changed = []
+    for name in expected | found:
+        key, _ = expected.get(name) or found[name]
+        before, after = (output.get(name, (key, []))[1] for output in (expected, found))
+        if not _same_values(before, after):
+            changed.append((key, before, after))
+    return KeyDifference(variation, *changed[0], len(changed)) if changed else None
 
 
 def _same_values(first: list[Any], second: list[Any]) -> bool:

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from graft.instrument.wiring import Settings
 from graft.plugins.config import DebugConfig, as_config
 from graft.plugins.manager import Plugins
 from graft.plugins.planning import watch_plan
-from graft.reproducer.perturb.graphs import GraphPerturbation, perturb_graph
+from graft.reproducer.perturb.graphs import perturb_graph
+from graft.reproducer.perturb.results import Perturbation
 from graft.runtime.errors import GraftError
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.program import Computation
-
-if TYPE_CHECKING:
-    from graft.reproducer.perturb.jobs import JobPerturbation
 
 
 def perturb(
@@ -25,7 +23,7 @@ def perturb(
     *,
     plugins: Sequence[object] = (),
     **options: Any,
-) -> GraphPerturbation | JobPerturbation:
+) -> Perturbation[Any]:
     """Run a vertex program on a graph, or a job on its inputs, in each way that an engine may.
 
     The result's `differences` is empty if none of its `variations` changed anything beyond float

@@ -9,12 +9,11 @@ from functools import partial
 from types import CodeType, FrameType
 from typing import Any
 
-from graft.plugins.trace.phrases import place
+from graft.reproducer.replay.contrasts import contrasts, in_words, verdict
 from graft.reproducer.replay.finding import find_call, title
 from graft.reproducer.replay.recorded import TraceLike, changed_files, opened
-from graft.reproducer.replay.reloading import leaving_imports_current
-from graft.reproducer.replay.repeating import again, contrasts, entry_point, intercepted
-from graft.reproducer.replay.replaying import in_words, verdict
+from graft.reproducer.replay.reloading import edits_in_words, leaving_imports_current
+from graft.reproducer.replay.repeating import again, entry_point, intercepted
 from graft.runtime.failures import without_our_frames
 from graft.runtime.progress import Progress, silent
 from graft.runtime.text import printable
@@ -79,7 +78,7 @@ def debug(
     """
     trace = opened(trace)
     found = find_call(trace, vertex, superstep, master=master, current=True, progress=progress)
-    edited = [f"{place(file, None)} changed after the run." for file in changed_files(trace)]
+    edited = edits_in_words(changed_files(trace))
     entry = entry_point(found.call)
     _tell([*found.notes, *edited, f"{entry}() of {title(found.call)}. Type help for commands."])
     debugger = Debugger()

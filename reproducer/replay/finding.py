@@ -6,14 +6,13 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from graft.plugins.captures import Capture, MasterCapture, Raised, Violation
+from graft.plugins.captures import Capture, Raised, Violation
 from graft.plugins.encoding import decode, describe, encode, omissions
 from graft.plugins.trace.reader import Trace
 from graft.reproducer.replay.recorded import RecordedRun, changed_files, chosen_or_last
+from graft.reproducer.replay.repeating import Call
 from graft.runtime.errors import GraftError
 from graft.runtime.progress import Progress, silent
-
-Call = Capture | MasterCapture
 
 
 @dataclass(frozen=True)
@@ -122,10 +121,8 @@ def _find_vertex_call(
         call = dataclasses.replace(
             call, violations=own + late, exception=call.exception or blamed.exception
         )
-    if current and changed_files(trace):
-        inert = recoded(call, None)
-        run = RecordedRun(trace, current=True)
-        call = recoded(inert, run)
+    if current:
+        run, (call,) = with_current_source(run, [call])
     return Found(run, call, notes)
 
 
@@ -135,6 +132,17 @@ def _is_replayable(capture: Capture) -> bool:
     given = [capture.value_before, capture.value_after, *capture.aggregators["read"].values()]
     given += [*capture.incoming, *(edge.value for edge in capture.edges)]
     return capture.active and not any(omissions(encode(each)) for each in given)
+
+
+def with_current_source(
+    run: RecordedRun, calls: list[Capture]
+) -> tuple[RecordedRun, list[Capture]]:
+    """The run and its calls, with the program's classes as they are now."""
+    if not changed_files(run.trace):
+        return run, calls
+    inert = [recoded(call, None) for call in calls]  # before the recorded classes are replaced
+    now = RecordedRun(run.trace, current=True)
+    return now, [recoded(call, now) for call in inert]
 
 
 def recoded(capture: Capture, run: RecordedRun | None) -> Capture:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from graft.instrument.jobs.spec import JobSpec
 from graft.instrument.loading import sources_of
@@ -15,12 +14,12 @@ from graft.plugins.encoding import describe, same
 from graft.plugins.jobs import phrases as job_phrases
 from graft.plugins.jobs.captures import JobCapture
 from graft.plugins.jobs.trace import JobTrace
-from graft.plugins.trace.phrases import place
 from graft.plugins.trace.store import Store
-from graft.reproducer.replay import lines
 from graft.reproducer.replay.debugging import Debugger
+from graft.reproducer.replay.listings import Lister
+from graft.reproducer.replay.reloading import edits_in_words
 from graft.reproducer.replay.repeating import silenced
-from graft.reproducer.replay.replaying import Mark, Replay, listings_of
+from graft.reproducer.replay.replaying import Replay
 from graft.reproducer.testing.jobs import Around, call_once
 from graft.runtime.errors import GraftError
 from graft.runtime.layouts import copied
@@ -34,7 +33,12 @@ class JobCall:
 
     spec: JobSpec
     capture: JobCapture
+    phase: Phase
     changed: list[str]  # files that were edited after the run
+
+    @property
+    def title(self) -> str:
+        return f"{job_phrases.caller(self.capture)} on {job_phrases.subject(self.capture)}"
 
     @property
     def is_lost(self) -> bool:
@@ -44,9 +48,7 @@ class JobCall:
         capture = self.capture
         key, values = copied((capture.key, capture.values))
         argument = values[0] if capture.method == "mapper" else iter(values)
-        return call_once(
-            self.spec, capture.step, cast(Phase, capture.method), key, argument, around
-        )
+        return call_once(self.spec, capture.step, self.phase, key, argument, around)
 
     def differences(self, around: Around | None = None) -> list[str]:
         """How the call, made now, differs from the record."""
@@ -69,7 +71,7 @@ class JobCall:
 
     def notes(self, differences: list[str]) -> list[str]:
         capture = self.capture
-        notes = [f"{place(file, None)} changed after the run." for file in self.changed]
+        notes = edits_in_words(self.changed)
         if len(capture.values) < capture.num_values:
             notes.append(
                 f"Only the first {len(capture.values):,} of its {capture.num_values:,} values "
@@ -94,37 +96,19 @@ def recorded_call(store: Store, key: str | None, line: int | None) -> JobCall:
     capture = JobTrace(store, sys.modules[spec.cls.__module__]).pick(key, line)
     now = sources_of(spec.cls)
     return JobCall(
-        spec, capture, [f for f, text in store.sources.items() if now.get(f, text) != text]
+        spec, capture, method, [f for f, text in store.sources.items() if now.get(f, text) != text]
     )
 
 
-@dataclass(frozen=True)
-class JobReplay(Replay):
-    capture: JobCapture  # type: ignore[assignment]
-
-    def _title(self) -> str:
-        return f"{job_phrases.caller(self.capture)} on {job_phrases.subject(self.capture)}"
-
-
-def replay_job(store: Store, key: str | None = None, line: int | None = None) -> JobReplay:
+def replay_job(store: Store, key: str | None = None, line: int | None = None) -> Replay[JobCapture]:
     """Make the call again, and mark the lines that ran."""
     found = recorded_call(store, key, line)
-    capture = found.capture
     if found.is_lost:
         raise GraftError("This call did not return, so it cannot be replayed. Use graft debug.")
-    sources, arcs = sources_of(found.spec.cls), Counter[lines.Arc]()
-    tracer = lines.arc_tracer(sources, lambda arc: arcs.update([arc]))
-
-    def traced(call: Callable[[], Any], function: Callable[..., Any]) -> Any:
-        with lines.tracing(tracer):
-            return call()
-
-    differences = found.differences(traced)
-    marks: dict[Any, Mark] = {(each.file, each.line): "violation" for each in capture.violations}
-    if capture.exception:
-        marks[capture.exception.file, capture.exception.line] = "raised"
-    listings = listings_of(arcs, sources, {} if found.changed else marks)
-    return JobReplay(capture, listings, differences, found.notes(differences))
+    lister = Lister(sources_of(found.spec.cls))
+    differences = found.differences(lambda call, _: lister.traced(call))
+    listings = lister.listings(None if found.changed else found.capture)
+    return Replay(found.capture, found.title, listings, differences, found.notes(differences))
 
 
 def debug_job(store: Store, key: str | None = None, line: int | None = None) -> None:

@@ -26,9 +26,8 @@ from graft.plugins.planning import checks_of
 from graft.plugins.trace.reader import Trace, open_trace
 from graft.reproducer.replay.losses import crashed, hung
 from graft.reproducer.replay.reloading import current_class, edited, recorded_class
-from graft.reproducer.replay.repeating import again, silenced
-from graft.reproducer.reproduce.vertices import sources_with_checkers
-from graft.reproducer.writing.module import home_of
+from graft.reproducer.replay.repeating import Enough, again, silenced
+from graft.reproducer.writing.module import TestModule, home_of
 from graft.runtime.bsp.definition import layouts_of
 from graft.runtime.bsp.slots import MISSING, Slots
 from graft.runtime.errors import GraftError
@@ -40,10 +39,6 @@ from graft.runtime.progress import Progress, prefixed, silent
 from graft.runtime.watch import Check, WatchPlan
 
 TraceLike = Trace | Result | PathLike | None
-
-
-class Enough(Exception):
-    """An observer raises this to end a rerun."""
 
 
 def opened(trace: TraceLike) -> Trace:
@@ -120,10 +115,9 @@ class RecordedRun:
         """Of the program as it is loaded."""
         return sources_of(type(self.program))
 
-    @property
-    def sources_to_copy(self) -> dict[str, str]:
-        """Of the program and of its checkers, for those classes that no import reaches."""
-        return sources_with_checkers(self.trace.sources, self.constraints) | self.sources
+    def test_module(self, output: PathLike | None) -> TestModule:
+        sources = {**self.trace.sources, **self.sources}
+        return TestModule(output, type(self.program), self.origin, sources)
 
     @functools.cached_property
     def constraints(self) -> list[Constraint | None]:
@@ -271,7 +265,7 @@ class RecordedRun:
         unknown = Check("edge", "", bool, frozenset())  # keeps the others in their positions
         checks = [checks_of([each])[0] if each else unknown for each in self.constraints]
         with silenced():
-            done = again(self.program, capture, self.seed, checks)
+            done = again(self.program, capture, self.seed, checks=checks)
         kinds = dict.fromkeys(each.kind for each in done.violations)
         return dataclasses.replace(
             capture,

@@ -6,7 +6,7 @@ import contextlib
 import linecache
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -17,12 +17,17 @@ from graft.instrument.rewrite.origin import MAIN_NAMES, loaded_from
 from graft.instrument.rewrite.sources import Source, as_recorded, digest
 from graft.plugins.encoding.names import look_up
 from graft.plugins.encoding.tags import short_name
+from graft.plugins.trace.phrases import place
 from graft.reproducer.writing.copying import copy_of
 from graft.runtime.errors import GraftError
 
 
 def edited(sources: Mapping[str, str]) -> list[str]:
     return [file for file, text in sources.items() if Source(file, text).is_outdated()]
+
+
+def edits_in_words(files: Iterable[str]) -> list[str]:
+    return [f"{place(file, None)} changed after the run." for file in files]
 
 
 def current_class(origin: Origin, sources: Mapping[str, str], known: type | None) -> type[Any]:

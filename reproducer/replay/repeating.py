@@ -1,4 +1,4 @@
-"""Runs a recorded call again, and says how two outcomes of a call differ."""
+"""Makes a recorded call again, and records what it does now."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ import copy
 import dataclasses
 import functools
 import io
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Sequence
+from typing import Any, overload
 
 from graft.plugins.captures import Capture, MasterCapture, Outgoing, Raised, Violation
-from graft.plugins.encoding import describe, same
-from graft.reproducer.replay.losses import hung, time_limit
-from graft.reproducer.testing.vertices import answering
+from graft.reproducer.replay.losses import hung
+from graft.reproducer.testing.conditions import conditions
 from graft.runtime.bsp.effects import Globals, VertexFailed
 from graft.runtime.bsp.lost import CallLost
 from graft.runtime.bsp.single import INITIAL, call_master, call_vertex
@@ -21,11 +20,15 @@ from graft.runtime.errors import GraftError
 from graft.runtime.program import Computation
 from graft.runtime.watch import Check
 
-C = TypeVar("C", bound=Capture | MasterCapture)
+Call = Capture | MasterCapture
 ENTRY_POINTS = ("compute", "master_compute", "initial_value")
 
 
-def entry_point(call: Capture | MasterCapture) -> str:
+class Enough(Exception):
+    """An observer raises this to end a run that has shown what it was watched for."""
+
+
+def entry_point(call: Call) -> str:
     """The method of the program that the call ran."""
     if call.exception and call.exception.during == "initial_value":
         return "initial_value"
@@ -51,23 +54,30 @@ class _Nowhere(io.StringIO):
         return len(text)
 
 
+@overload
+def again(
+    program: Computation, call: Capture, seed: int, *, checks: Sequence[Check] = ()
+) -> Capture: ...
+@overload
+def again(program: Computation, call: Call, seed: int, *, timeout: float | None = None) -> Call: ...
 def again(
     program: Computation,
-    call: C,
+    call: Call,
     seed: int,
+    *,
     checks: Sequence[Check] = (),
     timeout: float | None = None,
-) -> C:
+) -> Call:
     """The record of the same call, made now. An exception is part of the record.
 
     `timeout` is the run's, and holds only for a call that ran out of it.
     """
     totals = call.superstep, call.total_vertices, call.total_edges
     shared = Globals(*totals, call.aggregators["read"], seed)
-    with answering(program, call.answers), time_limit(timeout if hung(call.exception) else None):
+    with conditions(program, call.answers, timeout if hung(call.exception) else None):
         if isinstance(call, Capture):
-            return cast(C, _vertex_again(program, call, shared, checks))
-        return cast(C, _master_again(program, call, shared))
+            return _vertex_again(program, call, shared, checks)
+        return _master_again(program, call, shared)
 
 
 def _master_again(program: Computation, call: MasterCapture, shared: Globals) -> MasterCapture:
@@ -117,62 +127,3 @@ def _vertex_again(
         printed=done.notes.printed,
         mutations=done.notes.mutations,
     )
-
-
-@dataclasses.dataclass(frozen=True)
-class Contrast:
-    """One thing that two calls did differently, in words."""
-
-    what: str
-    first: str
-    second: str
-
-
-def sends(call: Capture) -> list[tuple[Any, Any]]:
-    return [(each.target, each.message) for each in call.outgoing]
-
-
-def contrasts(first: C, second: C) -> list[Contrast]:
-    """Empty if the two did the same. Sends to different vertices have no order."""
-    if hung(first.exception) and hung(second.exception):  # Each was cut off at its own point.
-        return []
-    found = []
-    for (what, one), (_, other) in zip(_effects(first), _effects(second), strict=True):
-        if not same(one, other):
-            found.append(Contrast(what, *(describe(each, 100) for each in (one, other))))
-    if _raised(first) != _raised(second):
-        found.insert(0, Contrast("raised", _raised(first), _raised(second)))
-    if isinstance(first, Capture) and isinstance(second, Capture):
-        found += _contrast_sends(first, second)
-    return found
-
-
-def _effects(call: Capture | MasterCapture) -> Iterator[tuple[str, Any]]:
-    if isinstance(call, Capture):
-        yield "value", call.value_after
-        yield "mutations", [(action, *arguments) for action, arguments, _ in call.mutations]
-    else:
-        yield "state", dict(call.state_after)
-    yield "aggregated", dict(call.aggregators["written"])
-    yield "halted", call.halted
-
-
-def _raised(call: Capture | MasterCapture) -> str:
-    """Only the type: a message may hold an address."""
-    own = call.exception and call.exception.during in ENTRY_POINTS
-    return call.exception.type if call.exception and own else "nothing"
-
-
-def _contrast_sends(first: Capture, second: Capture) -> list[Contrast]:
-    by_target: dict[Any, tuple[list[Any], list[Any]]] = {}
-    for side, call in enumerate((first, second)):
-        for target, message in sends(call):
-            by_target.setdefault(target, ([], []))[side].append(message)
-    differing = [target for target, both in by_target.items() if not same(*both)]
-    if not differing:
-        return []
-    more = f" (and to {len(differing) - 1:,} more)" if len(differing) > 1 else ""
-    said = [
-        describe(each, 100)[1:].removesuffix("]") or "nothing" for each in by_target[differing[0]]
-    ]
-    return [Contrast(f"sent to {describe(differing[0], 40)}{more}", *said)]

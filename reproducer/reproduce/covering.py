@@ -11,22 +11,19 @@ from typing import Any, NamedTuple
 
 from graft.plugins.trace.phrases import source_line
 from graft.reproducer.replay import lines
-from graft.reproducer.replay.finding import recoded
+from graft.reproducer.replay.finding import with_current_source
 from graft.reproducer.replay.recorded import (
-    Enough,
     RecordedRun,
     TraceLike,
-    changed_files,
     chosen_or_last,
     opened,
 )
 from graft.reproducer.replay.reloading import leaving_imports_current
-from graft.reproducer.replay.repeating import intercepted
+from graft.reproducer.replay.repeating import Enough, intercepted
 from graft.reproducer.reproduce.reproducing import (
     Reproduction,
     refuse_overwriting_source,
     reproduction_of,
-    written,
 )
 from graft.runtime.errors import GraftError
 from graft.runtime.events import Events
@@ -74,17 +71,14 @@ def cover(
     firsts = _first_taken(run.sources, [chosen[call.vertex, call.superstep] for call in calls])
     taken, untaken = survey.branches()
     missed = [_in_words(branch, run.sources) for branch in untaken]
-    if changed_files(trace):
-        calls = [recoded(call, None) for call in calls]
-        run = RecordedRun(trace, current=True)
-        calls = [recoded(call, run) for call in calls]
+    run, calls = with_current_source(run, calls)
     total = counted(len(taken) + len(untaken), "branch", "branches")
     about = f"{counted(len(calls), 'call')} taking {len(taken):,} of {total}"
     details = "\n\n".join(["Nothing in the run took these:", *missed] if missed else [])
     made = reproduction_of(
         run, list(zip(calls, firsts, strict=True)), about, output, details=details
     )
-    return written(replace(made, untaken=missed), output)
+    return replace(made, untaken=missed)
 
 
 class _Survey:

@@ -1,18 +1,26 @@
-"""A pytest file that runs a program on a small graph, from its first superstep to its last."""
+"""Tests that run a vertex program on a small graph: a minimized one, or one drawn by hand."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
 
 from graft.instrument.launch import run
+from graft.plugins.checkers import Symmetric
 from graft.plugins.config import DebugConfig
-from graft.reproducer.writing.code import Code, call
+from graft.plugins.constraints import Constraint
+from graft.plugins.trace.phrases import program_name
+from graft.reproducer.minimize.graphs.subgraphs import isolated_ids
+from graft.reproducer.minimize.results import Minimized
+from graft.reproducer.writing.code import Code, brackets, call, quoted
+from graft.reproducer.writing.functions import TestFunction
 from graft.reproducer.writing.module import TestModule
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.program import Computation
 from graft.runtime.text import counted
 
-MAX_SUPERSTEPS = 1000
+_MAX_SUPERSTEPS = 1000
+_ENDS = Code('outcome.stopped in ("halted", "master")')
+_ASSERTIONS = {"violation": [Code("not outcome.violations")], "never_ends": [_ENDS]}
 
 
 def end_to_end_test(
@@ -23,44 +31,70 @@ def end_to_end_test(
     It expects the values that the program gives now. If the program raises or does not end, the
     test expects it to end, and so fails.
     """
-    graft = module.names.module("graft")
-    made = module.program(vars(program))
-    result = run(program, graph, DebugConfig, max_supersteps=MAX_SUPERSTEPS, seed=seed)
-    asserts = [Code('result.stopped != "max_supersteps"')]
+    whole = _run_graph(
+        module, program, graph, {}, {"seed": seed, "max_supersteps": _MAX_SUPERSTEPS}
+    )
+    test = TestFunction("test_small_graph", "", whole, asserts=[_ENDS])
+    result = run(program, graph, DebugConfig, max_supersteps=_MAX_SUPERSTEPS, seed=seed)
     if result.exceptions:
         raised = result.exceptions[0]
-        said = (
+        test.about = (
             f"The program raises {raised.type} in superstep {raised.superstep}. "
             "This test fails while it does."
         )
     elif result.stopped in ("max_supersteps", "never_ends"):
-        said = (
-            f"The program has not ended after {MAX_SUPERSTEPS:,} supersteps. "
+        test.about = (
+            f"The program has not ended after {_MAX_SUPERSTEPS:,} supersteps. "
             "This test fails until it does."
         )
     else:
         values = dict(result.values)
         expected = module.literal(values, name="EXPECTED")
-        asserts.append(module.equals("dict(result.values)", expected, values))
-        said = "It expects what the program gave. Check that this is right."
-    options = {"max_supersteps": Code(str(MAX_SUPERSTEPS))}
-    if seed:
-        options["seed"] = Code(str(seed))
+        test.asserts.append(module.equals("dict(outcome.values)", expected, values))
+        test.about = "It expects what the program gave. Check that this is right."
     size = counted(graph.num_vertices, "vertex", "vertices")
-    text = module.render(
-        "end_to_end.py.jinja",
-        f"{type(program).__name__} on a graph of {size}.",
-        said=said,
-        graph=_graph_code(module, graph, graft),
-        run=call(f"{graft}.run", made, Code("graph"), **options),
-        asserts=asserts,
-    )
-    return text, said
+    return module.render(f"{type(program).__name__} on a graph of {size}.", [test]), test.about
 
 
-def _graph_code(module: TestModule, graph: Graph, graft: str) -> Code:
-    edges: list[Any] = list(graph.edges())
-    given = {"vertices": module.items(graph.ids.tolist(), name="VERTICES")}
+def write_graph_test(
+    module: TestModule,
+    program: Computation,
+    result: Minimized,
+    broken: Constraint | None,
+    options: Mapping[str, object],
+) -> None:
+    """`broken` is the constraint, if one is the failure. `options` are those of `run_graph`."""
+    graph, bug = result.graph, result.failure
+    assert graph is not None
+    whole = _run_graph(module, program, graph, _check(module, broken) if broken else {}, options)
+    about = f"{bug.portable}. This test fails while that is so."
+    test = TestFunction("test_minimal_graph", about, whole, True, _ASSERTIONS.get(bug.kind, []))
+    vertices = counted(graph.num_vertices, "vertex", "vertices")
+    size = f"{vertices} and {counted(graph.num_edges, 'edge')}"
+    origin = f"cut from {counted(result.original_records, 'edge')}"
+    module.write(f"{program_name(result.spec)} on {size}, {origin}.", [test])
+
+
+def _run_graph(
+    module: TestModule,
+    program: Computation,
+    graph: Graph,
+    check: dict[str, Code],
+    options: Mapping[str, object],
+) -> Code:
+    made = module.program(vars(program))
+    given = {"edges": module.items(list(graph.edges()), name="EDGES")}
+    if isolated := isolated_ids(graph):
+        given["vertices"] = module.items(isolated, name="VERTICES")
     if graph.values:
         given["values"] = module.literal(dict(graph.values), name="VALUES")
-    return call(f"{graft}.Graph.from_edges", module.items(edges, name="EDGES"), **given)
+    given |= check | {name: Code(str(value)) for name, value in options.items() if value}
+    return call(module.names.testing("run_graph"), made, **given)
+
+
+def _check(module: TestModule, constraint: Constraint) -> dict[str, Code]:
+    if isinstance(constraint.checker, Symmetric):
+        return {"check_symmetric": Code("True")}
+    if constraint.expression is not None and "reverse_values" not in constraint.arguments:
+        return {f"{constraint.kind}_constraint": Code(quoted(constraint.expression))}
+    return {"checkers": brackets("[", [module.checker(constraint.checker)], "]")}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graft.instrument.jobs.spec import JobSpec
@@ -15,9 +14,10 @@ from graft.plugins.jobs.captures import JobCapture
 from graft.plugins.trace import phrases
 from graft.reproducer.replay.jobs import JobCall, recorded_call
 from graft.reproducer.replay.recorded import recorded_constraint
-from graft.reproducer.reproduce.reproducing import Reproduction, refuse_overwriting_source, written
-from graft.reproducer.reproduce.vertices import CallTest, Loop, condition_of, sources_with_checkers
+from graft.reproducer.reproduce.reproducing import Reproduction, refuse_overwriting_source
 from graft.reproducer.writing.code import Code, call, mapping
+from graft.reproducer.writing.constraints import condition_of
+from graft.reproducer.writing.functions import Loop, TestFunction
 from graft.reproducer.writing.module import TestModule
 from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike
@@ -32,25 +32,18 @@ _PINNED = "Its checker cannot be imported, so the test pins what was yielded, an
 
 
 def reproduce_job(
-    store: Store, output: PathLike | None = None, key: str | None = None, line: int | None = None
+    store: Store, output: PathLike, key: str | None = None, line: int | None = None
 ) -> Reproduction:
     """A test of one call. With no selection, the call is the run's first failure."""
     refuse_overwriting_source(store.sources, output)
     found = recorded_call(store, key, line)
-    capture, spec = found.capture, found.spec
-    module = TestModule(
-        Path(output or "test_reproduction.py"), spec.cls, spec.origin, store.sources
-    )
-    about = f"{job_phrases.caller(capture)} on {job_phrases.subject(capture)}"
+    module = TestModule(output, found.spec.cls, found.spec.origin, store.sources)
     if found.is_lost:
         test, differences = _lost_call_test(module, found, store.spec), []
     else:
         test, differences = _call_test(module, found, store.spec), found.differences()
-    heading = f"{phrases.title(store.spec)}: {about}."
-    source = module.render("calls.py.jinja", heading, tests=[test])
-    return written(
-        Reproduction(source, about, test.red, differences, found.notes(differences)), output
-    )
+    source = module.write(f"{phrases.title(store.spec)}: {found.title}.", [test])
+    return Reproduction(source, found.title, test.red, differences, found.notes(differences))
 
 
 def _name(capture: JobCapture) -> str:
@@ -58,7 +51,7 @@ def _name(capture: JobCapture) -> str:
     return "_".join(["test", capture.method, *re.findall(r"[0-9A-Za-z]+", label)])
 
 
-def _call_test(module: TestModule, found: JobCall, described: Mapping[str, Any]) -> CallTest:
+def _call_test(module: TestModule, found: JobCall, described: Mapping[str, Any]) -> TestFunction:
     capture = found.capture
     keywords = {"step": Code(str(capture.step))} if capture.step > 1 else {}
     key = module.literal(capture.key, name="KEY")
@@ -68,7 +61,7 @@ def _call_test(module: TestModule, found: JobCall, described: Mapping[str, Any])
     else:
         arguments = [key, module.items(capture.values, name="VALUES")]
     function = module.names.testing(f"run_{capture.method}")
-    test = CallTest(
+    test = TestFunction(
         _name(capture), "", call(function, _job(module, found.spec), *arguments, **keywords)
     )
     broken = dict.fromkeys(violation.constraint for violation in capture.violations)
@@ -88,7 +81,9 @@ def _call_test(module: TestModule, found: JobCall, described: Mapping[str, Any])
     return test
 
 
-def _lost_call_test(module: TestModule, found: JobCall, described: Mapping[str, Any]) -> CallTest:
+def _lost_call_test(
+    module: TestModule, found: JobCall, described: Mapping[str, Any]
+) -> TestFunction:
     """A call that hangs or crashes would take pytest with it, so it is made in a worker."""
     capture = found.capture
     assert capture.exception is not None
@@ -99,20 +94,19 @@ def _lost_call_test(module: TestModule, found: JobCall, described: Mapping[str, 
         )
     run = _run_lines(module, found.spec, described, module.items(capture.values, name="LINES"))
     about = f"{job_phrases.raised(capture.exception)}. This test fails while that happens."
-    return CallTest(_name(capture), about, run, red=True)
+    return TestFunction(_name(capture), about, run, red=True)
 
 
 def write_lines_test(
-    output: Path,
+    output: PathLike,
     spec: JobSpec,
     result: Minimized,
     files: Sequence[tuple[str, list[bytes]]],
-    broken: Sequence[Constraint],
+    broken: Constraint | None,
 ) -> None:
-    """A test of the whole job on the lines of `files`. `broken` has the constraint, if one is."""
+    """A test of the whole job on the lines of `files`. `broken` is the constraint, if one is."""
     described, records, bug, sources = result.spec, result.records, result.failure, result.sources
-    refuse_overwriting_source(sources, output)
-    module = TestModule(output, spec.cls, spec.origin, sources_with_checkers(sources, broken))
+    module = TestModule(output, spec.cls, spec.origin, sources)
     listed = [
         module.items([_text(line, described["encoding"]) for line in lines], name="LINES")
         for _, lines in files
@@ -125,13 +119,13 @@ def write_lines_test(
     run = _run_lines(
         module, spec, described, given if len(files) > 1 or asks_for_name else listed[0]
     )
-    test = CallTest("test_minimal_input", f"Fails with {bug.portable}.", run, red=True)
-    for constraint in broken:
-        test.loops, test.about = [_loop(module, constraint)], f"Fails while {bug.portable}."
+    test = TestFunction("test_minimal_input", f"Fails with {bug.portable}.", run, red=True)
+    if broken:
+        test.loops, test.about = [_loop(module, broken)], f"Fails while {bug.portable}."
     places = [f"line {each.line} of {os.path.basename(each.file)}" for each in records[:10]]
     places += ["more"] * (len(records) > 10)
     heading = f"{phrases.title(described)}, cut to {counted(len(records), 'line')}."
-    module.write("calls.py.jinja", f"{heading}\n\nFrom {', '.join(places)}.", tests=[test])
+    module.write(f"{heading}\n\nFrom {', '.join(places)}.", [test])
 
 
 def _text(line: bytes, encoding: str) -> str | bytes:
@@ -156,7 +150,7 @@ def _run_lines(
 def _job(module: TestModule, spec: JobSpec) -> Code:
     if spec.is_native:
         return module.program(spec.parameters)
-    name = module.named(spec.cls).flat
+    name = module.names.named(spec.cls)
     arguments = [
         call("str", module.names.path(each)) if os.path.isfile(each) else module.literal(each)
         for each in spec.arguments
@@ -167,6 +161,4 @@ def _job(module: TestModule, spec: JobSpec) -> Code:
 def _loop(module: TestModule, constraint: Constraint) -> Loop:
     condition, given, reads = condition_of(module, constraint)
     names = ", ".join(name if name in reads else "_" for name in constraint.arguments)
-    return Loop(
-        names, "outcome", [code.after(f"{name} = ") for name, code in given.items()], condition
-    )
+    return Loop(names, "outcome", given, condition)

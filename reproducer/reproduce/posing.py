@@ -33,9 +33,7 @@ def posed_test(
     except (TypeError, ValueError, OverflowError) as error:
         raise GraftError(f"This does not fit {type(program).__name__}: {error}.") from None
     test = CallTests(module, definition, seed).of_vertex(again(program, posed, seed))
-    return module.render(
-        "calls.py.jinja", f"{type(program).__name__}: {title(posed)}.", tests=[test]
-    )
+    return module.render(f"{type(program).__name__}: {title(posed)}.", [test])
 
 
 def _capture(definition: Definition, given: Mapping[str, Any]) -> Capture:

@@ -11,17 +11,18 @@ from graft.plugins.captures import Capture
 from graft.plugins.encoding import encode, same
 from graft.plugins.encoding.tags import walk
 from graft.plugins.trace import phrases
-from graft.reproducer.replay.finding import Call, find_call, title
+from graft.reproducer.replay.contrasts import contrasts, in_words, sends, verdict
+from graft.reproducer.replay.finding import find_call, title
 from graft.reproducer.replay.losses import crashed
 from graft.reproducer.replay.recorded import RecordedRun, TraceLike, changed_files, opened
-from graft.reproducer.replay.reloading import leaving_imports_current
-from graft.reproducer.replay.repeating import again, contrasts, sends, silenced
-from graft.reproducer.replay.replaying import in_words, verdict
-from graft.reproducer.reproduce.vertices import CallTest, CallTests
+from graft.reproducer.replay.reloading import edits_in_words, leaving_imports_current
+from graft.reproducer.replay.repeating import Call, again, silenced
+from graft.reproducer.reproduce.vertices import CallTests
+from graft.reproducer.writing.functions import TestFunction
 from graft.reproducer.writing.module import TestModule
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.errors import GraftError
-from graft.runtime.files import PathLike, atomic_write
+from graft.runtime.files import PathLike
 from graft.runtime.progress import Progress, silent
 
 
@@ -62,8 +63,7 @@ def reproduce(
     trace = opened(trace)
     refuse_overwriting_source(trace.sources, output)
     found = find_call(trace, vertex, superstep, master=master, current=True, progress=progress)
-    made = reproduction_of(found.run, [(found.call, "")], title(found.call), output, found.notes)
-    return written(made, output)
+    return reproduction_of(found.run, [(found.call, "")], title(found.call), output, found.notes)
 
 
 def reproduction_of(
@@ -74,17 +74,17 @@ def reproduction_of(
     notes: Sequence[str] = (),
     details: str = "",
 ) -> Reproduction:
-    """`calls` has each call with a sentence for its docstring."""
-    module = TestModule(output, type(run.program), run.origin, run.sources_to_copy)
+    """Writes the file. `calls` has each call with a sentence for its docstring."""
+    module = run.test_module(output)
     maker = CallTests(module, Definition(run.program), run.seed, run.constraints, run.timeout)
-    tests: list[CallTest] = []
+    tests: list[TestFunction] = []
     differences: list[str] = []
     for call, sentence in calls:
         with silenced():
             replayed = (
                 call
                 if crashed(call.exception)
-                else again(run.program, call, run.seed, (), run.timeout)
+                else again(run.program, call, run.seed, timeout=run.timeout)
             )
         found = in_words(contrasts(call, replayed))
         differences += [f"{title(call)}, {each}" for each in found] if len(calls) > 1 else found
@@ -95,7 +95,7 @@ def reproduction_of(
         else:
             tests.append(maker.of_master(call, sentence))
     heading = f"{phrases.title(run.trace.spec)}: {about}.\n\n{details}"
-    source = module.render("calls.py.jinja", heading, tests=tests)
+    source = module.write(heading, tests)
     said = [*notes, *_caveats(run, module, bool(differences))]
     replayed_all = not any(crashed(call.exception) for call, _ in calls)
     red = any(test.red for test in tests)
@@ -112,7 +112,7 @@ def _order_may_vary(call: Capture) -> bool:
 
 def _caveats(run: RecordedRun, module: TestModule, differs: bool) -> list[str]:
     changed = changed_files(run.trace)
-    caveats = [f"{phrases.place(file, None)} changed after the run." for file in changed]
+    caveats = edits_in_words(changed)
     if any(run.sources.get(file) == run.trace.sources[file] for file in changed):
         caveats.append("The change is not in effect: build, or import, the program again.")
     if differs and not changed:
@@ -132,10 +132,3 @@ def refuse_overwriting_source(sources: Iterable[str], output: PathLike | None) -
         raise GraftError(
             f"{output} is the program's own source. Name a new file, as in test_bug.py."
         )
-
-
-def written(reproduction: Reproduction, output: PathLike | None) -> Reproduction:
-    if output is not None:
-        with atomic_write(output) as temporary:
-            temporary.write_text(reproduction.source, encoding="utf-8")
-    return reproduction

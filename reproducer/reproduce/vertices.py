@@ -1,47 +1,25 @@
-"""The test function for one recorded call: its context, and what to assert."""
+"""The test of one call of a vertex program: its context, and what to assert."""
 
 from __future__ import annotations
 
-import ast
-import io
 import os
 import re
 import textwrap
-import tokenize
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from graft.instrument.loading import sources_of
 from graft.plugins.captures import Capture, MasterCapture, Raised, Violation
 from graft.plugins.constraints import Constraint
 from graft.plugins.encoding import describe, dumps
 from graft.plugins.trace.phrases import offence
+from graft.reproducer.replay.contrasts import sends
 from graft.reproducer.replay.losses import hung
-from graft.reproducer.replay.repeating import ENTRY_POINTS, entry_point, sends
-from graft.reproducer.writing.code import Code, call, quoted
+from graft.reproducer.replay.repeating import ENTRY_POINTS, entry_point
+from graft.reproducer.writing.code import Code, call
+from graft.reproducer.writing.constraints import condition_of
+from graft.reproducer.writing.functions import Loop, TestFunction
 from graft.reproducer.writing.module import TestModule
 from graft.runtime.bsp.definition import Definition
-
-
-@dataclass
-class Loop:
-    """`for names in items: assert condition`, after the assignments in `given`."""
-
-    names: str
-    items: str
-    given: list[Code]
-    condition: Code
-
-
-@dataclass
-class CallTest:
-    name: str
-    about: str
-    run: Code
-    red: bool = False  # It asserts what should hold, and the recorded call did not.
-    asserts: list[Code] = field(default_factory=list)
-    loops: list[Loop] = field(default_factory=list)
 
 
 class CallTests:
@@ -63,10 +41,10 @@ class CallTests:
         self._constraints = constraints
         self._program = module.program(vars(definition.program))
 
-    def of_vertex(self, capture: Capture, about: str = "", any_order: bool = False) -> CallTest:
+    def of_vertex(self, capture: Capture, about: str = "", any_order: bool = False) -> TestFunction:
         label = "_".join(re.findall(r"[0-9A-Za-z]+", str(capture.vertex)[:30]))
         name = "_".join(filter(None, ["test_vertex", label, f"superstep_{capture.superstep}"]))
-        test = CallTest(self._module.names.fresh(name), about, self._vertex_call(capture))
+        test = TestFunction(self._module.names.fresh(name), about, self._vertex_call(capture))
         own = [each for each in capture.violations if each.kind in ("message", "value")]
         assertable: dict[int, Violation] = {}
         for each in own:
@@ -85,7 +63,7 @@ class CallTests:
         test.loops = [self._loop(violation) for violation in assertable.values()]
         return test
 
-    def of_master(self, capture: MasterCapture, about: str = "") -> CallTest:
+    def of_master(self, capture: MasterCapture, about: str = "") -> TestFunction:
         module, raised = self._module, capture.exception
         context = {
             "superstep": Code(str(capture.superstep)),
@@ -94,7 +72,7 @@ class CallTests:
             **self._common(capture),
         }
         name = module.names.fresh(f"test_master_superstep_{capture.superstep}")
-        test = CallTest(name, about, self._call("run_master", context))
+        test = TestFunction(name, about, self._call("run_master", context))
         if raised and raised.during in ENTRY_POINTS:
             test.red, said = True, f"{_raising(raised)} This test fails while it does."
         else:
@@ -174,42 +152,10 @@ class CallTests:
         for name, value in (constants | {"superstep": violation.superstep}).items():
             if name in reads and name in arguments:
                 given[name] = self._module.literal(value)
-        assignments = [code.after(f"{name} = ") for name, code in given.items()]
         if violation.kind == "value":
-            return Loop("value", "outcome.values", assignments, condition)
+            return Loop("value", "outcome.values", given, condition)
         pair = "target, message" if "target" in reads else "_, message"
-        return Loop(pair, "outcome.sent", assignments, condition)
-
-
-def sources_with_checkers(
-    sources: Mapping[str, str], constraints: Iterable[Constraint | None]
-) -> dict[str, str]:
-    """A checker that no import reaches is copied into the test from its source."""
-    found = dict(sources)
-    for constraint in constraints:
-        if constraint and constraint.expression is None:
-            found |= sources_of(type(constraint.checker))
-    return found
-
-
-def condition_of(
-    module: TestModule, constraint: Constraint
-) -> tuple[Code, dict[str, Code], set[str]]:
-    """The constraint as an expression, what must be assigned before it, and the names it reads."""
-    given: dict[str, Code] = {}
-    if constraint.expression is not None:
-        tree = ast.parse(constraint.expression.strip(), mode="eval")
-        reads = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        if "math" in reads:
-            module.names.module("math")
-        if "is_finite" in reads:
-            module.names.testing("is_finite")
-        condition = Code(_double_quoted(ast.unparse(tree)))
-    else:
-        reads = set(constraint.arguments)
-        given["checker"] = module.literal(constraint.checker, name="CHECKER")
-        condition = call(f"checker.{constraint.kind}_constraint", *map(Code, constraint.arguments))
-    return condition, given, reads
+        return Loop(pair, "outcome.sent", given, condition)
 
 
 _PINNED = (
@@ -249,14 +195,3 @@ def _why_pinned(capture: Capture) -> str:
                 "the call did, and passes. Change its assertions to what should happen."
             )
     return f"{_breaking(capture.violations[0])} {_PINNED}" if capture.violations else ""
-
-
-def _double_quoted(expression: str) -> str:
-    """Of one line, as `ast.unparse` gives. An f-string is left alone."""
-    if re.search(r"\b[fF][rR]?['\"]", expression):
-        return expression
-    for token in reversed(list(tokenize.generate_tokens(io.StringIO(expression).readline))):
-        if token.type == tokenize.STRING:
-            text = quoted(ast.literal_eval(token.string))
-            expression = expression[: token.start[1]] + text + expression[token.end[1] :]
-    return expression

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +69,8 @@ def call_once(
     job: Any, step: int, phase: Phase, key: Any, argument: Any, around: Around | None = None
 ) -> list[tuple[Any, Any]]:
     """In this process, so that a breakpoint is hit. `around` gets the call and its function."""
+    from unittest.mock import patch
+
     __tracebackhide__ = True
     with tempfile.TemporaryDirectory() as scratch:
         plan = plan_of(JobSpec.of(job).make(), scratch)
@@ -88,7 +90,7 @@ def call_once(
             __tracebackhide__ = True
             return taken(stage.function(key, argument))
 
-        with _surroundings(plan, stage):
+        with patch.dict(os.environ, stage.environment), contextlib.chdir(plan.folder or os.curdir):
             taken(stage.init() if stage.init else None)
             return around(call, stage.function) if around else call()
 
@@ -99,16 +101,3 @@ def _stage(plan: Plan, step: int, phase: Phase) -> tuple[int, Stage]:
             return position, stage
     has = ", ".join(f"the {stage.phase} of step {stage.step}" for stage in plan.stages)
     raise GraftError(f"Step {step} of this job has no {phase}. The job has {has}.")
-
-
-@contextlib.contextmanager
-def _surroundings(plan: Plan, stage: Stage) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.update(stage.environment)
-    try:
-        with contextlib.chdir(plan.folder) if plan.folder else contextlib.nullcontext():
-            yield
-    finally:
-        for name in stage.environment:
-            os.environ.pop(name, None)
-            os.environ.update({name: before[name]} if name in before else {})

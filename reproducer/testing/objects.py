@@ -19,5 +19,6 @@ def rebuild(
 
     `state`, `items` and `entries` are as in the reduce protocol. `kind` may be an object to fill.
     """
-    made = kind.__new__(kind) if isinstance(kind, type) else kind  # type: ignore[call-overload]
+    is_class = isinstance(kind, type)
+    made = kind.__new__(kind) if is_class else kind
     return set_attributes(restore(made, state, items or [], entries or {}), attributes)

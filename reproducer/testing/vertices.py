@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from graft.instrument.loading import instrumented
-from graft.reproducer.replay.losses import time_limit
+from graft.reproducer.testing.conditions import conditions
 from graft.runtime.bsp.effects import Globals, VertexFailed
 from graft.runtime.bsp.single import INITIAL, call_master, call_vertex
 from graft.runtime.bsp.vertex import vertex_id as checked_id
@@ -88,7 +86,7 @@ def run_vertex(
     given = [Answer(*answer) for answer in answers]
     checks = [Check("value", "values", keep, frozenset({"value"}))]
     try:
-        with answering(instance, given), time_limit(timeout):
+        with conditions(instance, given, timeout):
             done = call_vertex(
                 instance, shared, vertex_id, value, pairs, [*messages], answers=given, checks=checks
             )
@@ -130,7 +128,7 @@ def run_master(
     )
     given = [Answer(*answer) for answer in answers]
     try:
-        with answering(instance, given), time_limit(timeout):
+        with conditions(instance, given, timeout):
             done = call_master(instance, shared, state or {}, answers=given)
     except BaseException as error:
         error.__traceback__ = without_our_frames(error.__traceback__)
@@ -138,13 +136,6 @@ def run_master(
     return MasterOutcome(
         dict(done.written), dict(done.state_after), done.halted, done.notes.printed
     )
-
-
-@contextlib.contextmanager
-def answering(program: Computation, answers: list[Answer]) -> Iterator[None]:
-    """Only rewritten code takes recorded answers. Without any, the source runs as it is."""
-    with instrumented(type(program)) if answers else contextlib.nullcontext():
-        yield
 
 
 def _instance(program: Program) -> Computation:

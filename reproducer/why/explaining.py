@@ -18,9 +18,10 @@ from typing import Any
 from graft.plugins.captures import Capture
 from graft.plugins.encoding import same
 from graft.plugins.trace.phrases import source_line
+from graft.reproducer.replay.contrasts import sends
 from graft.reproducer.replay.recorded import RecordedRun, TraceLike, chosen_or_last, opened
 from graft.reproducer.replay.reloading import leaving_imports_current
-from graft.reproducer.replay.repeating import again, sends, silenced
+from graft.reproducer.replay.repeating import again, silenced
 from graft.reproducer.why.history import Delivery, History
 from graft.reproducer.why.steps import Explanation, Step
 from graft.runtime.bsp.definition import Definition
@@ -153,7 +154,7 @@ class _Explainer:
         if messages and self._definition.combiner is not None:
             messages = [functools.reduce(self._definition.combiner, messages)]
         given = dataclasses.replace(call, incoming=messages)
-        return again(self._run.program, given, self._run.seed, checks)
+        return again(self._run.program, given, self._run.seed, checks=checks)
 
 
 def _shows(step: Step, done: Capture) -> bool:

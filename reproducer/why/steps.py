@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -76,6 +75,14 @@ class Explanation:
         senders = [step.vertex for step in reversed(self.steps) if step.kind == "message"]
         return [*senders, self.vertex]
 
+    def causes(self) -> list[list[int]]:
+        """For each step, the positions of those that led to it."""
+        causes: list[list[int]] = [[] for _ in self.steps]
+        for at, step in enumerate(self.steps):
+            if step.parent is not None:
+                causes[step.parent].append(at)
+        return causes
+
     def to_json(self) -> dict[str, Any]:
         steps = [
             {each.name: plain_json(getattr(step, each.name)) for each in dataclasses.fields(step)}
@@ -99,9 +106,7 @@ class Explanation:
 
     def _tree(self) -> Iterator[str]:
         """An only cause stands under its effect, so a long chain does not drift to the right."""
-        causes: defaultdict[int | None, list[int]] = defaultdict(list)
-        for at, step in enumerate(self.steps):
-            causes[step.parent].append(at)
+        causes = self.causes()
         pending: list[tuple[int | str, str, str]] = [(0, "", "")]
         while pending:
             item, first, rest = pending.pop()

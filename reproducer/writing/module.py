@@ -1,4 +1,4 @@
-"""One generated pytest file: tests from a template, with the imports and constants they need."""
+"""One generated pytest file: its tests, with the imports and constants they need."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from graft.instrument.loading import Origin, origin_of
+from graft.instrument.loading import Origin, origin_of, sources_of
 from graft.plugins.encoding import decode, encode
 from graft.plugins.encoding.tags import walk
 from graft.reproducer.writing.code import INDENT, Code, brackets, call, comment, docstring
 from graft.reproducer.writing.copying import copy_of
 from graft.reproducer.writing.folding import folded_list
+from graft.reproducer.writing.functions import TestFunction
 from graft.reproducer.writing.literals import Literals
 from graft.reproducer.writing.names import Names
 from graft.runtime.files import PathLike, atomic_write
@@ -44,18 +45,14 @@ class TestModule:
         origin: Origin | None = None,
         sources: Mapping[str, str] | None = None,
     ) -> None:
-        self.output = output
+        self._output = output
         origin = origin or origin_of(program)
         home = home_of(program, origin)
-        self.names = Names(self.output, home)
+        self.names = Names(output, home)
         self.names.bind(program, origin)
         self._program = program
-        self._sources = sources or {}
+        self._sources = dict(sources or {})
         self._literals = Literals(self.names)
-
-    def named(self, named: Any) -> Code:
-        """A class or function."""
-        return Code(self.names.named(named))
 
     def program(self, parameters: Mapping[str, Any]) -> Code:
         """An instance of the program, with these attributes."""
@@ -64,13 +61,17 @@ class TestModule:
         vars(made).update(parameters)
         return self.literal(made, name="PROGRAM")
 
+    def checker(self, checker: object) -> Code:
+        self._sources |= sources_of(type(checker))
+        return self.literal(checker, name="CHECKER")
+
     def literal(self, value: Any, shape: Shape = ANYTHING, name: str = "VALUE") -> Code:
         """`value` as an expression. A long one goes below the tests, as the constant `name`."""
-        return self.placed(name, self._literals.of(encode(value), shape))
+        return self._placed(name, self._literals.of(encode(value), shape))
 
     def items(self, values: Sequence[Any], shape: Shape = ANYTHING, name: str = "ITEMS") -> Code:
         """A list of values of one shape."""
-        return self.placed(name, folded_list(self._each(values, shape)))
+        return self._placed(name, folded_list(self._each(values, shape)))
 
     def pairs(
         self, pairs: Sequence[Sequence[Any]], shape: Shape = ANYTHING, name: str = "PAIRS"
@@ -80,7 +81,7 @@ class TestModule:
         values = self._each([value for _, value in pairs], shape)
         if len(pairs) < _FEWEST_FOLDED or len({value.flat for value in values}) > 1:
             both = (brackets("(", pair, ")") for pair in zip(targets, values, strict=True))
-            return self.placed(name, folded_list(list(both)))
+            return self._placed(name, folded_list(list(both)))
         listed = folded_list(targets)
         if listed.flat.startswith("list(range"):
             listed = Code(listed.flat[len("list(") : -1])
@@ -89,7 +90,7 @@ class TestModule:
             listed = self.names.constant("TARGETS", folded_list(targets))
         return Code(f"[(target, {value}) for target in {listed}]")
 
-    def placed(self, name: str, code: Code) -> Code:
+    def _placed(self, name: str, code: Code) -> Code:
         """`code` itself, or if it is long a constant that holds it."""
         is_long = len(code.flat) > 2000 or len(code.lines(INDENT * 2)) > _MOST_LINES
         if is_long or (not code.items and len(code.flat) > 58):
@@ -104,9 +105,9 @@ class TestModule:
             return expected.after(f"{actual} == ")
         return call(self.names.testing("same"), Code(actual), expected)
 
-    def render(self, template: str, about: str, **context: Any) -> str:
-        """`template` makes the test functions, and `about` is the file's docstring."""
-        tests = _templates().get_template(template).render(context).strip()
+    def render(self, about: str, functions: Sequence[TestFunction]) -> str:
+        """`about` is the file's docstring."""
+        tests = _rendered("functions", tests=functions).strip()
         copy = copy_of(list(self.names.copied), self._sources, self._definition)
         constants = [
             line
@@ -115,24 +116,22 @@ class TestModule:
         ]
         tree = ast.parse("\n".join([tests, copy.text, *constants]))
         used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        return (
-            _templates()
-            .get_template("module.py.jinja")
-            .render(
-                about=about,
-                preamble=self.names.preamble(used),
-                copied=list(self.names.copied),
-                copy=copy,
-                tests=tests,
-                constants=constants,
-            )
+        return _rendered(
+            "module",
+            about=about,
+            preamble=self.names.preamble(used),
+            copied=list(self.names.copied),
+            copy=copy,
+            tests=tests,
+            constants=constants,
         )
 
-    def write(self, template: str, about: str, **context: Any) -> str:
-        text = self.render(template, about, **context)
-        assert self.output is not None
-        with atomic_write(self.output) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+    def write(self, about: str, functions: Sequence[TestFunction]) -> str:
+        """Render the file, and write it if it has a place."""
+        text = self.render(about, functions)
+        if self._output is not None:
+            with atomic_write(self._output) as temporary:
+                temporary.write_text(text, encoding="utf-8")
         return text
 
     def _compares_plainly(self, value: Any) -> bool:
@@ -187,6 +186,10 @@ def _statement(name: str, value: Any) -> str | None:
     return None
 
 
+def _rendered(template: str, **context: Any) -> str:
+    return _templates().get_template(f"{template}.py.jinja").render(context)
+
+
 @functools.cache
 def _templates() -> jinja2.Environment:
     import jinja2
@@ -202,5 +205,5 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def _laid_out(code: Code, prefix: str = "", indent: str = INDENT) -> str:
+def _laid_out(code: Code, prefix: str, indent: str = INDENT) -> str:
     return "\n".join(code.after(prefix).lines(indent))

@@ -21,8 +21,7 @@ from graft.runtime.files import PathLike
 _SHORT = 36  # characters
 _ALIASES = {"numpy": "np"}
 _RESERVED = frozenset(
-    {"math", "np", "pytest", "sys", "Path", "outcome", "result", "program", "target", "checker"}
-    | set(vars(builtins))
+    {"math", "np", "pytest", "sys", "Path", "outcome", "target", "checker"} | set(vars(builtins))
 )
 
 

@@ -12,11 +12,11 @@ import os
 import random
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from graft.runtime.errors import GraftError
 from graft.runtime.events import Site
@@ -68,6 +68,16 @@ class Outcome:
                 yield from map(kept_pair, part)
 
 
+class TaskRunner(Protocol):
+    """This machine's `Pool`, or a cluster."""
+
+    def run(
+        self, tasks: Iterable[Task], is_needed: Callable[[Task], bool], tick: Callable[[], None], /
+    ) -> Iterator[tuple[Task, TaskResult | Lost]]: ...
+
+    def close(self) -> None: ...
+
+
 @contextmanager
 def launcher(recipe: Recipe) -> Iterator[Launcher]:
     with ExitStack() as stack:
@@ -78,7 +88,7 @@ def launcher(recipe: Recipe) -> Iterator[Launcher]:
 class Launcher:
     """A job, a pool of workers and a scratch folder, for any number of executions."""
 
-    def __init__(self, recipe: Recipe, scratch: Path, pool: Pool) -> None:
+    def __init__(self, recipe: Recipe, scratch: Path, pool: TaskRunner) -> None:
         self.settings, self.watch = recipe.settings, recipe.watch
         self.scratch, self.pool = scratch, pool
         self.plan = recipe.plan(str(scratch))

@@ -12,13 +12,13 @@ import os
 import random
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from graft.runtime.forking import Ended, be_killed_with_parent, in_fork, redirect_output
 from graft.runtime.mapreduce.plans import Plan, plan_of
 from graft.runtime.mapreduce.stateless import is_stateless
-from graft.runtime.mapreduce.tasks import Settings, Task, TaskResult, TaskRun, with_combiner_passes
+from graft.runtime.mapreduce.tasks import Settings, Task, TaskResult, TaskRun
 from graft.runtime.mapreduce.watch import JobWatch
 from graft.runtime.processes import flush_output
 from graft.runtime.pulse import PID, Pulse
@@ -35,9 +35,9 @@ class Recipe:
     random_state: Any = None
 
     def plan(self, scratch: str) -> Plan:
-        return with_combiner_passes(
-            plan_of(self.make_job(), scratch), self.settings.combiner_passes
-        )
+        plan, passes = plan_of(self.make_job(), scratch), self.settings.combiner_passes
+        stages = [s for s in plan.stages for _ in range(passes if s.phase == "combiner" else 1)]
+        return replace(plan, stages=stages)
 
 
 class Host:

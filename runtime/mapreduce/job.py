@@ -56,6 +56,12 @@ class MapReduce(Parameterized):
         self._counters[str(group), str(counter)] += operator.index(amount)
 
 
+def fresh_counters(job: MapReduce) -> Counter[tuple[str, str]]:
+    """Where the job counts from now on."""
+    job._counters = Counter()
+    return job._counters
+
+
 def is_job(candidate: object) -> bool:
     """Whether this is a job or a job's class, of either kind. mrjob need not be installed."""
     kind = candidate if isinstance(candidate, type) else type(candidate)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from graft.runtime.errors import GraftError
 from graft.runtime.failures import Failure
-from graft.runtime.mapreduce.job import PARTS, MapReduce, Pairs, Step
+from graft.runtime.mapreduce.job import PARTS, MapReduce, Pairs, Step, fresh_counters
 from graft.runtime.mapreduce.protocols import (
     Codec,
     Native,
@@ -64,9 +64,8 @@ def _plan_of(job: Any, scratch: str) -> Plan:
         from graft.runtime.mapreduce.mrjobs import mrjob_plan
 
         return mrjob_plan(job, scratch)
-    job._counters = Counter()
     stages = list(stages_of(job, lambda step, phase: Native()))
-    return Plan(stages, job._counters, bool(job.SORT_VALUES))
+    return Plan(stages, fresh_counters(job), bool(job.SORT_VALUES))
 
 
 def stages_of(job: Any, codec_for: Callable[[int, Phase], Codec]) -> Iterator[Stage]:

@@ -49,9 +49,8 @@ class Codec(ABC):
         return token
 
 
-_NONE, _BOOL, _NUMBER, _NAN, _STR, _BYTES, _TUPLE, _LIST, _DICT, _SET, _FROZENSET, _OTHER = range(
-    12
-)
+_NONE, _BOOL, _NUMBER, _NAN, _STR, _BYTES = range(6)
+_TUPLE, _LIST, _DICT, _SET, _FROZENSET, _OTHER = range(6, 12)
 _ATOM_TAGS = {str: _STR, int: _NUMBER, bytes: _BYTES, bool: _BOOL}
 _COLLECTIONS = {_TUPLE: tuple, _LIST: list, _DICT: dict, _SET: set, _FROZENSET: frozenset}
 _COLLECTION_TAGS: dict[type, int] = {kind: tag for tag, kind in _COLLECTIONS.items()}

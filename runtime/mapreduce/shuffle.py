@@ -8,7 +8,7 @@ import operator
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import IO
 
 from graft.runtime.errors import GraftError
 from graft.runtime.mapreduce.protocols import Entry
@@ -20,11 +20,11 @@ _token = operator.itemgetter(0)
 
 
 @contextmanager
-def writing(path: str, mode: str = "wb") -> Iterator[BinaryIO]:
+def writing(path: str, mode: str = "wb") -> Iterator[IO[bytes]]:
     """A scratch file. A full disk is Graft's trouble, and must not pass for the job's failure."""
     try:
         with open(path, mode) as file:
-            yield file  # type: ignore[misc]
+            yield file
     except OSError as error:
         raise GraftError(
             f"Cannot write the job's temporary file {path}: {error.strerror}. "

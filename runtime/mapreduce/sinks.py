@@ -7,7 +7,7 @@ import pickle
 import zlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from graft.runtime.mapreduce.protocols import Codec, Entry, WriteLine
 from graft.runtime.mapreduce.shuffle import write_run, writing
@@ -18,12 +18,18 @@ _SAMPLE = 64  # One pair in so many is weighed.
 _PAIR_OVERHEAD = 80
 
 
-class Sink(ABC):
-    """Holds pairs in memory, and writes them out whenever they pass `spill_size` bytes."""
+class Spilling(NamedTuple):
+    prefix: str  # of the files
+    size: int  # in bytes
+    pulse: Pulse
 
-    def __init__(self, prefix: str, spill_size: int, pulse: Pulse) -> None:
+
+class Sink(ABC):
+    """Holds pairs in memory, and writes them out whenever they pass the size for a spill."""
+
+    def __init__(self, spilling: Spilling) -> None:
         self.files: list[tuple[int, str]] = []  # each with its partition
-        self._prefix, self._spill_size, self._pulse = prefix, spill_size, pulse
+        self._prefix, self._spill_size, self._pulse = spilling
         self.num_outputs = 0
         self._held = 0
         self._unweighed = _SAMPLE
@@ -50,8 +56,8 @@ class Sink(ABC):
 class ShuffleSink(Sink):
     """Groups by key. Each spill is a sorted run for each partition."""
 
-    def __init__(self, codec: Codec, traced: bool, partitions: int, *sink: Any) -> None:
-        super().__init__(*sink)
+    def __init__(self, codec: Codec, traced: bool, partitions: int, spilling: Spilling) -> None:
+        super().__init__(spilling)
         self._codec, self._pack, self._partitions = codec, codec.pack, partitions
         self._values: defaultdict[Any, list[Any]] = defaultdict(list)
         self._origins: defaultdict[Any, list[int]] | None = defaultdict(list) if traced else None
@@ -87,8 +93,8 @@ class ShuffleSink(Sink):
 class SequenceSink(Sink):
     """Keeps the order. Each spill is the input of one map task."""
 
-    def __init__(self, codec: Codec, traced: bool, *sink: Any) -> None:
-        super().__init__(*sink)
+    def __init__(self, codec: Codec, traced: bool, spilling: Spilling) -> None:
+        super().__init__(spilling)
         self._pack, self._traced = codec.pack, traced
         self._entries: list[Entry] = []
 
@@ -108,8 +114,8 @@ class SequenceSink(Sink):
 class OutputSink(Sink):
     """Lines of the job's output. They are made even if not kept, since making one can fail."""
 
-    def __init__(self, write: WriteLine, keep: bool, *sink: Any) -> None:
-        super().__init__(*sink)
+    def __init__(self, write: WriteLine, keep: bool, spilling: Spilling) -> None:
+        super().__init__(spilling)
         self._write, self._keep = write, keep
         self._lines: list[bytes] = []
 

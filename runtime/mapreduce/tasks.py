@@ -16,7 +16,14 @@ from graft.runtime.mapreduce.plans import Plan, Stage
 from graft.runtime.mapreduce.protocols import Codec, SortedValues, keeping_pairs
 from graft.runtime.mapreduce.recorder import Recorder, placed
 from graft.runtime.mapreduce.shuffle import narrowed
-from graft.runtime.mapreduce.sinks import SPILL_SIZE, OutputSink, SequenceSink, ShuffleSink, Sink
+from graft.runtime.mapreduce.sinks import (
+    SPILL_SIZE,
+    OutputSink,
+    SequenceSink,
+    ShuffleSink,
+    Sink,
+    Spilling,
+)
 from graft.runtime.mapreduce.sources import (
     EarlierPairs,
     Given,
@@ -85,13 +92,6 @@ class TaskResult:
     spent_worker: bool = False  # It ran in the worker itself, and may have left something there.
 
 
-def with_combiner_passes(plan: Plan, passes: int) -> Plan:
-    stages = [
-        stage for stage in plan.stages for _ in range(passes if stage.phase == "combiner" else 1)
-    ]
-    return dataclasses.replace(plan, stages=stages)
-
-
 def _codec(plan: Plan, stage: Stage) -> Codec:
     sorts = plan.sort_values and stage.phase != "mapper"
     return SortedValues(stage.codec) if sorts else stage.codec
@@ -113,15 +113,15 @@ def source_of(plan: Plan, settings: Settings, task: Task) -> Source:
 
 
 def _sink(plan: Plan, settings: Settings, task: Task, pulse: Pulse) -> Sink:
-    common = task.prefix, settings.spill_size, pulse
+    spilling = Spilling(task.prefix, settings.spill_size, pulse)
     if task.stage + 1 == len(plan.stages):
         write = keeping_pairs(plan.write_output) if settings.keeps_pairs else plan.write_output
-        return OutputSink(write, task.wanted, *common)
+        return OutputSink(write, task.wanted, spilling)
     reader = plan.stages[task.stage + 1]
     if reader.phase == "mapper":
-        return SequenceSink(reader.codec, task.traced, *common)
+        return SequenceSink(reader.codec, task.traced, spilling)
     partitions = settings.reducers if reader.phase == "reducer" else 1
-    return ShuffleSink(_codec(plan, reader), task.traced, partitions, *common)
+    return ShuffleSink(_codec(plan, reader), task.traced, partitions, spilling)
 
 
 def _environment(stage: Stage, task: Task) -> dict[str, str]:
@@ -173,10 +173,8 @@ class TaskRun:
             result.undecodable = error.args
         result.files, result.counters = self._sink.files, self._plan.counters
         result.counts, result.capped = self._recorder.counts, self._recorder.capped
-        result.num_recorded, result.num_outputs = (
-            self._recorder.num_recorded,
-            self._sink.num_outputs,
-        )
+        result.num_recorded = self._recorder.num_recorded
+        result.num_outputs = self._sink.num_outputs
         return result
 
     def _call_once(

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from typing import Any
 
 from graft.instrument.cluster.shipping import Shipment
-from graft.reproducer.minimize.graphs.trials import Findings, Trial, TrialHost, TrialPool
+from graft.reproducer.minimize.graphs.pool import Request, TrialHost, TrialPool
+from graft.reproducer.minimize.graphs.trials import Findings, Trial
 from graft.runtime import forking
 from graft.runtime.cluster.connecting import connected
 from graft.runtime.cluster.farm import Farm
-from graft.runtime.graphs.graph import Graph
 from graft.runtime.parcels import Parcel
 from graft.runtime.processes import Worker
-from graft.runtime.progress import Progress
 
 _POLL_SECONDS = 0.1
 
@@ -34,19 +32,11 @@ class ClusterTrialPool(TrialPool):
             stack.enter_context(closing(self._farm))
             self._held = stack.pop_all()
 
-    def run(
-        self, graphs: Iterable[Graph], progress: Progress, max_supersteps: int, **changes: Any
-    ) -> list[Findings]:
-        changes["settings"] = replace(self._settings, max_supersteps=max_supersteps)
-        answers: dict[int, Findings] = {}
-        requests = enumerate(Parcel((changes, graph)) for graph in graphs)
-
-        def tick() -> None:
-            progress("Running candidates", len(answers))
-
-        for (number, _), findings in self._farm.run(requests, lambda _: True, tick):
-            answers[number] = findings
-        return [answers[number] for number in range(len(answers))]
+    def _answers(
+        self, requests: Iterable[Request], tick: Callable[[], None]
+    ) -> Iterator[tuple[int, Findings]]:
+        answers = self._farm.run(enumerate(map(Parcel, requests)), lambda _: True, tick)
+        return ((number, findings) for (number, _), findings in answers)
 
     def close(self) -> None:
         self._held.close()

@@ -14,8 +14,10 @@ from graft.plugins.config import DebugConfig, as_config
 from graft.plugins.manager import Plugins
 from graft.plugins.planning import checks_of
 from graft.reproducer.minimize.graphs.minimizer import GraphMinimizer
-from graft.reproducer.minimize.graphs.trials import Trial, TrialPool
-from graft.reproducer.minimize.ledger import Ledger, require_other_files, uninterrupted
+from graft.reproducer.minimize.graphs.pool import TrialPool
+from graft.reproducer.minimize.graphs.trials import Trial
+from graft.reproducer.minimize.ledger import Ledger
+from graft.reproducer.minimize.minimizer import require_other_files, uninterrupted
 from graft.reproducer.minimize.results import MOST_LISTED, Minimized
 from graft.reproducer.minimize.search import Strategy
 from graft.runtime.errors import GraftError
@@ -48,8 +50,9 @@ def minimize_graph(
     program = program() if isinstance(program, type) else program
     if not isinstance(graph, Graph):
         raise GraftError("A vertex program needs a graft.Graph. Get one from graft.read_graph.")
-    origin = origin or origin_of(type(program))
-    require_other_files(output, test, [*(graph.source.paths if graph.source else ()), origin.file])
+    origin, sources = origin or origin_of(type(program)), sources_of(type(program))
+    inputs = graph.source.paths if graph.source else ()
+    require_other_files(output, test, [*inputs, origin.file, *sources])
     if output is not None:
         output_format(output)
     config = as_config(DebugConfig if debug is None else debug)
@@ -58,39 +61,31 @@ def minimize_graph(
     plan = WatchPlan(
         supersteps=supersteps, max_captures=_MOST_CAPTURES, checks=checks_of(constraints)
     )
-    settings, ledger = Settings(**options), Ledger(progress, ("edge", "edges"))
-    trial = Trial(program, plan, settings, fails_at_limit=True)
+    trial = Trial(program, plan, Settings(**options), fails_at_limit=True)
+    described = program_spec(program, origin, constraints) | graph_spec(graph)
     with closing(_pool(trial, cluster)) as pool:
-        minimizer, interrupted = GraphMinimizer(trial, pool, graph, ledger), False
-        try:
-            minimizer.minimize(strategy)
-        except KeyboardInterrupt:
-            interrupted = True
-    small = minimizer.graph
-    result = Minimized(
-        *(minimizer.bug(), small.num_edges, graph.num_edges, strategy),
-        *(ledger.rounds, list(ledger.other_bugs.values()), interrupted),
-        program_spec(program, origin, constraints) | graph_spec(graph),
-        sources_of(type(program)),
-        graph=small,
-    )
+        minimizer = GraphMinimizer(trial, pool, graph, Ledger(progress, "edge"))
+        result = minimizer.minimize(strategy, described, sources)
+    small = result.graph = minimizer.graph
     with uninterrupted():
         if output is not None:
             _write(small, Path(output), result)
         if test is not None and small.num_vertices + small.num_edges > MOST_LISTED:
             result.notes.append("No test was written: too much of the graph is left.")
         elif test is not None:
-            from graft.reproducer.minimize.graph_tests import write_graph_test
+            from graft.reproducer.reproduce.graphs import write_graph_test
+            from graft.reproducer.writing.module import TestModule
 
-            broken = [c for c in constraints if f"{c.kind} {c.name}" == minimizer.target.name]
+            named = (c for c in constraints if f"{c.kind} {c.name}" == minimizer.target.name)
+            broken = next(named, None)
             run = {
-                "seed": settings.seed,
+                "supersteps": broken and config.supersteps,
+                "seed": trial.settings.seed,
                 "max_supersteps": minimizer.limit,
-                "timeout": settings.timeout,
+                "timeout": trial.settings.timeout,
             }
-            write_graph_test(
-                Path(test), program, origin, result, broken[:1], config.supersteps, run
-            )
+            module = TestModule(test, type(program), origin, sources)
+            write_graph_test(module, program, result, broken, run)
             result.test = Path(test)
     return result
 

@@ -9,16 +9,18 @@ from dataclasses import replace
 import numpy as np
 
 from graft.reproducer.minimize.graphs import subgraphs
+from graft.reproducer.minimize.graphs.pool import TrialPool
 from graft.reproducer.minimize.graphs.trials import (
     NEVER_ENDS,
     Finding,
     Findings,
-    Symptom,
+    Signature,
     Trial,
-    TrialPool,
-    first_failure,
+    failures_in,
 )
-from graft.reproducer.minimize.ledger import Bug, CannotMinimize, Ledger, NothingToMinimize
+from graft.reproducer.minimize.ledger import Ledger
+from graft.reproducer.minimize.minimizer import Minimizer, NothingToMinimize
+from graft.reproducer.minimize.results import Bug
 from graft.reproducer.minimize.search import FailsOnNothing, Flaky, Search, Strategy, Verdict
 from graft.runtime.arrays import Array
 from graft.runtime.bsp.slots import MISSING, Slots
@@ -30,16 +32,22 @@ _MOST_SEEDS = 8
 _FEWEST_SUPERSTEPS = 1000
 
 
-class GraphMinimizer:
+class GraphMinimizer(Minimizer):
     """`graph` is the smallest that has been seen to fail."""
 
+    _fails_on_nothing = "The program fails even on an empty graph: {}."
+    _flaky = (
+        "The failure is flaky: on the same graph it comes and goes ({}). "
+        "Use vertex.random, and keep no state outside the vertices."
+    )
+
     def __init__(self, trial: Trial, pool: TrialPool, graph: Graph, ledger: Ledger) -> None:
-        """Runs the program on the whole graph, to learn the failure."""
-        self._pool, self._ledger, self._whole = pool, ledger, graph
+        super().__init__(ledger, graph.num_edges)
+        self._pool, self._whole = pool, graph
         trial = replace(trial, settings=replace(trial.settings, progress=ledger.report))
         findings = trial.run(graph)
         self._use = trial.use
-        target = first_failure(findings)
+        target = next(iter(failures_in(findings)), None)
         if target is None:
             raise _no_failure(findings)
         self.graph, self.target, self._finding = graph, target, findings[target]
@@ -51,30 +59,18 @@ class GraphMinimizer:
         self.limit = limit or max(4 * self._first.superstep, _FEWEST_SUPERSTEPS)
         self._judge([graph.num_edges], [findings])
 
-    def bug(self) -> Bug:
+    def _bug(self) -> Bug:
         return _bug(self.target, self._finding, self.graph.num_edges)
 
-    def minimize(self, strategy: Strategy) -> None:
+    def _shrink(self, strategy: Strategy) -> None:
         in_pairs = subgraphs.is_undirected(self._whole)
-        try:
-            self._remove_vertices(strategy, is_first=True)
-            # Each kind of removal can make room for the other.
-            while self._remove_edges(strategy, in_pairs) and self._remove_vertices(strategy):
-                pass
-            if self._evaluate(lambda _: self.graph, [Subset.span(0, self._members)]) != [
-                Verdict.FAILED
-            ]:
-                raise Flaky
-        except FailsOnNothing:
-            raise CannotMinimize(
-                f"The program fails even on an empty graph: {self._finding.description}."
-            ) from None
-        except Flaky:
-            raise CannotMinimize(
-                f"The failure is flaky: on the same graph it comes and goes "
-                f"({self._finding.description}). Use vertex.random, and keep no state outside "
-                "the vertices."
-            ) from None
+        self._remove_vertices(strategy, is_first=True)
+        # Each kind of removal can make room for the other.
+        while self._remove_edges(strategy, in_pairs) and self._remove_vertices(strategy):
+            pass
+        (verdict,) = self._evaluate(lambda _: self.graph, [Subset.span(0, self._members)])
+        if verdict is not Verdict.FAILED:
+            raise Flaky
 
     def _remove_vertices(self, strategy: Strategy, *, is_first: bool = False) -> bool:
         graph = self.graph
@@ -85,8 +81,8 @@ class GraphMinimizer:
             for candidates in self._neighbourhoods():
                 if any(search.fails(map(Subset.of, candidates))):
                     break
-        best = search.leave_out() if strategy == "auto" else search.run(strategy)
-        return len(best) < graph.num_vertices
+        search.leave_out() if strategy == "auto" else search.run(strategy)
+        return len(search.best) < graph.num_vertices
 
     def _remove_edges(self, strategy: Strategy, in_pairs: bool) -> bool:
         graph = self.graph
@@ -143,19 +139,16 @@ class GraphMinimizer:
         return self._judge(sizes, answers)
 
     def _judge(self, sizes: Sequence[int], answers: Sequence[Findings]) -> list[Verdict]:
-        verdicts = []
-        for size, findings in zip(sizes, answers, strict=True):
-            others = Verdict.UNRESOLVED if first_failure(findings) else Verdict.PASSED
-            verdicts.append(Verdict.FAILED if self.target in findings else others)
-            for symptom, finding in findings.items():
-                if symptom != self.target and symptom.kind != "checker_fault":
-                    self._ledger.met(symptom, _bug(symptom, finding, size))
-        self._ledger.add(sizes, verdicts, sum(sizes))
-        return verdicts
+        failures = list(map(failures_in, answers))
+        for size, findings, own in zip(sizes, answers, failures, strict=True):
+            for signature in own:
+                if signature != self.target:
+                    self._ledger.met(signature, _bug(signature, findings[signature], size))
+        return self._ledger.judge(self.target, failures, sizes, sum(sizes))
 
 
-def _bug(symptom: Symptom, finding: Finding, size: int) -> Bug:
-    return Bug(symptom.kind, finding.description, symptom.file, symptom.line, size)
+def _bug(signature: Signature, finding: Finding, size: int) -> Bug:
+    return Bug(signature.kind, finding.description, signature.file, signature.line, size)
 
 
 def _no_failure(findings: Findings) -> GraftError:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graft.runtime.arrays import Array
+from graft.runtime.arrays import Array, spans
 from graft.runtime.graphs.graph import Graph
 
 
@@ -14,8 +14,7 @@ def _out_edges(graph: Graph, vertices: Array) -> tuple[Array, Array]:
     """The edges of these vertices, and for each the rank of its source among them."""
     starts = graph.offsets[vertices]
     degrees = graph.offsets[vertices + 1] - starts
-    owners = np.repeat(np.arange(len(vertices)), degrees)
-    return np.arange(len(owners)) + (starts - np.cumsum(degrees) + degrees)[owners], owners
+    return spans(starts, degrees), np.repeat(np.arange(len(vertices)), degrees)
 
 
 def induced(graph: Graph, vertices: Array) -> Graph:
@@ -55,14 +54,10 @@ def widened(graph: Graph, vertices: Array, hops: int) -> Array:
 
 def components(graph: Graph) -> list[Array]:
     """The weakly connected ones, smallest first."""
-    labels, sources = np.arange(graph.num_vertices), graph.sources()
-    while True:
-        ends = labels[sources], labels[graph.targets]
-        if np.array_equal(*ends):
-            break
-        np.minimum.at(labels, np.maximum(*ends), np.minimum(*ends))
-        while not np.array_equal(labels, jumped := labels[labels]):
-            labels = jumped
+    from scipy.sparse import csgraph, csr_array
+
+    edges = np.ones(graph.num_edges, np.bool_), (graph.sources(), graph.targets)
+    _, labels = csgraph.connected_components(csr_array(edges, (graph.num_vertices,) * 2), False)
     order = np.argsort(labels, kind="stable")
     return sorted(np.split(order, np.flatnonzero(np.diff(labels[order])) + 1), key=len)
 

@@ -16,9 +16,8 @@ from graft.runtime.mapreduce.provenance import Lines
 from graft.runtime.mapreduce.shuffle import writing
 from graft.runtime.subsets import Subset
 
-_WORTH_COPYING = (
-    4  # A share of 1 in so many is copied out, so that candidates do not scan the rest.
-)
+# A share of 1 in so many is copied out, so that candidates do not scan the rest.
+_WORTH_COPYING = 4
 
 
 class _Excerpt(NamedTuple):

@@ -8,25 +8,21 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from graft.instrument.jobs.launch import (
-    Inputs,
-    as_paths,
-    job_settings,
-    launched,
-    lines_file,
-    spec_json,
-)
 from graft.instrument.jobs.spec import JobSpec
+from graft.instrument.jobs.wiring import Inputs, as_paths, job_settings, launched, spec_json
 from graft.instrument.loading import sources_of
+from graft.plugins.constraints import Constraint
 from graft.plugins.jobs.debugging import Debug, JobDebugging
 from graft.reproducer.minimize.jobs.corpus import joined
 from graft.reproducer.minimize.jobs.minimizer import Answer, JobMinimizer
-from graft.reproducer.minimize.ledger import Ledger, require_other_files, uninterrupted
+from graft.reproducer.minimize.ledger import Ledger
+from graft.reproducer.minimize.minimizer import require_other_files, uninterrupted
 from graft.reproducer.minimize.results import MOST_LISTED, Minimized, Record
 from graft.reproducer.minimize.search import Strategy
 from graft.runtime.errors import GraftError
 from graft.runtime.files import PathLike
 from graft.runtime.mapreduce.inputs import Piece, Split
+from graft.runtime.mapreduce.outputs import write_lines
 from graft.runtime.mapreduce.watch import JobWatch
 from graft.runtime.progress import Progress, silent
 
@@ -48,30 +44,24 @@ def minimize_job(
     spec, paths, settings = JobSpec.of(job), as_paths(inputs), job_settings(**options)
     if keep_header < 0:
         raise GraftError(f"--keep-header is {keep_header}. Give a number of lines.")
-    require_other_files(output, test, [*paths, spec.origin.file])
-    debugging, ledger = JobDebugging(debug, plugins), Ledger(progress)
+    sources = sources_of(spec.cls)
+    require_other_files(output, test, [*paths, spec.origin.file, *sources])
+    debugging = JobDebugging(debug, plugins)
     described = spec_json(spec, paths, settings, debugging)
     with launched(spec, settings, JobWatch(debugging.watch.checks, keep_going=True)) as launch:
-        minimizer = JobMinimizer(launch, launch.splits(paths), keep_header, ledger)
-        interrupted = False
-        try:
-            minimizer.minimize(strategy)
-        except KeyboardInterrupt:
-            interrupted = True
+        minimizer = JobMinimizer(
+            launch, launch.splits(paths), keep_header, Ledger(progress, "line")
+        )
+        result = minimizer.minimize(strategy, described, sources)
         with uninterrupted():
             launch.pool.close()
             answer = minimizer.answer()
-            result = Minimized(
-                *(minimizer.bug(answer.num_lines), answer.num_lines, minimizer.size, strategy),
-                *(ledger.rounds, list(ledger.other_bugs.values()), interrupted),
-                described,
-                sources_of(spec.cls),
-                records=_records(answer, settings.encoding),
-            )
+            result.records = _records(answer, settings.encoding)
             if output is not None:
                 _write(answer, Path(output), result)
             if test is not None:
-                _write_test(answer, Path(test), spec, debugging, result)
+                broken = (c for c in debugging.constraints if c.name == minimizer.target.name)
+                _write_test(answer, Path(test), spec, next(broken, None), result)
     return result
 
 
@@ -90,8 +80,7 @@ def _records(answer: Answer, encoding: str) -> list[Record]:
 
 
 def _write(answer: Answer, output: Path, result: Minimized) -> None:
-    with lines_file(output) as file:
-        file.writelines(joined(map(Piece, answer.parts)))
+    write_lines(output, joined(map(Piece, answer.parts)))
     result.output = output
     if len(answer.parts) == 1:
         return
@@ -101,8 +90,7 @@ def _write(answer: Answer, output: Path, result: Minimized) -> None:
         for number, part in enumerate(answer.parts, 1)
     ]
     for path, part in zip(paths, answer.parts, strict=True):
-        with lines_file(path) as file:
-            file.writelines(_lines([part]))
+        write_lines(path, _lines([part]))
     result.notes.append(
         "These lines fail only when they go to separate mappers. Give the job these files: "
         + " ".join(map(str, paths))
@@ -110,14 +98,13 @@ def _write(answer: Answer, output: Path, result: Minimized) -> None:
 
 
 def _write_test(
-    answer: Answer, path: Path, spec: JobSpec, debugging: JobDebugging, result: Minimized
+    answer: Answer, path: Path, spec: JobSpec, broken: Constraint | None, result: Minimized
 ) -> None:
     from graft.reproducer.reproduce.jobs import write_lines_test
 
-    if answer.num_lines > MOST_LISTED:
+    if result.num_records > MOST_LISTED:
         result.notes.append(f"No test was written: over {MOST_LISTED:,} lines are left.")
         return
     files = [(part.name, list(_lines([part]))) for part in answer.parts]
-    broken = [each for each in debugging.constraints if each.name == answer.signature.name]
-    write_lines_test(path, spec, result, files, broken[:1])
+    write_lines_test(path, spec, result, files, broken)
     result.test = path

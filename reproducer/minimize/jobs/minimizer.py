@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from graft.plugins.jobs.phrases import failure_in_words
 from graft.reproducer.minimize.jobs.corpus import Corpus
-from graft.reproducer.minimize.ledger import Bug, CannotMinimize, Ledger, NothingToMinimize
+from graft.reproducer.minimize.ledger import Ledger
+from graft.reproducer.minimize.minimizer import Minimizer, NothingToMinimize
+from graft.reproducer.minimize.results import Bug
 from graft.reproducer.minimize.search import (
-    FailsOnNothing,
     Flaky,
     Leads,
     Search,
@@ -34,9 +34,7 @@ class Answer:
     """Lines that fail. `parts` are scratch files: several only if one would not fail."""
 
     parts: Sequence[Split]
-    num_lines: int
     place: Callable[[int], Site]  # the file and line that the answer's nth line came from
-    signature: Signature
 
 
 def _failures(outcome: Outcome) -> dict[Signature, Call]:
@@ -52,23 +50,31 @@ def _failures(outcome: Outcome) -> dict[Signature, Call]:
     return found
 
 
-class JobMinimizer:
+class JobMinimizer(Minimizer):
+    _flaky = (
+        "The failure is flaky: on the same lines it comes and goes ({}). "
+        "Seed the job's random numbers, and keep it from the clock and from files that change."
+    )
+
     def __init__(
         self, launcher: Launcher, splits: Sequence[Split], keep_header: int, ledger: Ledger
     ) -> None:
-        """Runs the job on the whole input, to learn the failure."""
         if launcher.plan.whole_files:
             raise GraftError("This job's mapper_raw reads whole files, so it has no lines to cut.")
-        self._launcher, self._keep_header, self._ledger = launcher, keep_header, ledger
+        self._launcher = launcher
         self._first = launcher.run(splits, traced=True, wanted=False, progress=ledger.report)
         self._corpus = Corpus(splits, keep_header, launcher.scratch)
-        self.size = self._corpus.size
+        super().__init__(ledger, self._corpus.size)
+        given = "nothing but its header" if keep_header else "empty input"
+        self._fails_on_nothing = (
+            f"The job fails even on {given}, so no line is to blame: {{}}. "
+            "Look at its set-up and its options."
+        )
         failures = _failures(self._first)
         if not failures:
             raise self._no_failure()
         self.target, self._call = next(iter(failures.items()))
-        ledger.add([self.size], [Verdict.FAILED], self._first.num_records)
-        self._note_other_bugs(self._first, self.size)
+        self._judge([self._first], [self._size])
         self._place: Callable[[int], Site] = self._corpus.place
         self._confirmed: tuple[Subset, Call] | None = None
         self._search = self._new_search()
@@ -87,44 +93,29 @@ class JobMinimizer:
                         f"{fault.type}: {' '.join(fault.message.split())}. Correct the check."
                     )
         return NothingToMinimize(
-            f"The job does not fail on these {counted(self.size, 'line')}, so there is nothing to "
+            f"The job does not fail on these {counted(self._size, 'line')}, so there is nothing to "
             "minimize. If its output is wrong, say what should hold with --check-output."
         )
 
-    def bug(self, num_lines: int) -> Bug:
-        return _bug(self.target, self._confirmed[1] if self._confirmed else self._call, num_lines)
+    def _bug(self) -> Bug:
+        call = self._confirmed[1] if self._confirmed else self._call
+        return _bug(self.target, call, len(self._corpus.with_headers(self._search.best)))
 
-    def minimize(self, strategy: Strategy) -> None:
-        try:
-            self._search.run(strategy, self._leads() if strategy == "auto" else None)
-            if not self._merge():
-                self._confirm()
-        except FailsOnNothing:
-            given = "nothing but its header" if self._keep_header else "empty input"
-            raise CannotMinimize(
-                f"The job fails even on {given}, so no line is to blame: "
-                f"{self.bug(0).description}. Look at its set-up and its options."
-            ) from None
-        except Flaky:
-            raise CannotMinimize(
-                f"The failure is flaky: on the same lines it comes and goes "
-                f"({self.bug(0).description}). Seed the job's random numbers, and keep it from "
-                "the clock and from files that change."
-            ) from None
+    def _shrink(self, strategy: Strategy) -> None:
+        self._search.run(strategy, self._leads() if strategy == "auto" else None)
+        if not self._merge():
+            self._confirm()
+
+    def _is_confirmed(self) -> bool:
+        return self._confirmed is not None and self._confirmed[0] == self._search.best
 
     def answer(self) -> Answer:
         """The smallest failing input so far."""
-        best = self._search.best
-        lines = self._corpus.with_headers(best)
+        lines, place = self._corpus.with_headers(self._search.best), self._place
         pieces = self._corpus.pieces(lines)
-        is_confirmed = self._confirmed is not None and self._confirmed[0] == best
-        groups = [[piece] for piece in pieces] if is_confirmed else [pieces]
-        place = self._place
+        groups = [[piece] for piece in pieces] if self._is_confirmed() else [pieces]
         return Answer(
-            list(map(self._corpus.copied, groups)),
-            len(lines),
-            lambda rank: place(_member(lines, rank)),
-            self.target,
+            list(map(self._corpus.copied, groups)), lambda rank: place(_member(lines, rank))
         )
 
     def _leads(self) -> Leads:
@@ -155,14 +146,10 @@ class JobMinimizer:
         return verdict
 
     def _judge(self, outcomes: Sequence[Outcome], sizes: Sequence[int]) -> list[Verdict]:
-        verdicts = []
         for outcome, size in zip(outcomes, sizes, strict=True):
-            failures = _failures(outcome)
-            others = Verdict.UNRESOLVED if failures else Verdict.PASSED
-            verdicts.append(Verdict.FAILED if self.target in failures else others)
             self._note_other_bugs(outcome, size)
-        self._ledger.add(sizes, verdicts, sum(outcome.num_records for outcome in outcomes))
-        return verdicts
+        records = sum(outcome.num_records for outcome in outcomes)
+        return self._ledger.judge(self.target, list(map(_failures, outcomes)), sizes, records)
 
     def _note_other_bugs(self, outcome: Outcome, size: int) -> None:
         for call in outcome.calls:
@@ -173,9 +160,7 @@ class JobMinimizer:
                     self._ledger.met(signature, bug)
 
     def _confirm(self) -> None:
-        best = self._search.best
-        is_confirmed = self._confirmed is not None and self._confirmed[0] == best
-        if not is_confirmed and self._evaluate([best]) != [Verdict.FAILED]:
+        if not self._is_confirmed() and self._evaluate([self._search.best]) != [Verdict.FAILED]:
             raise Flaky
 
     def _merge(self) -> bool:
@@ -188,11 +173,8 @@ class JobMinimizer:
         if sum(map(len, blocks(file))) > self._launcher.settings.split_size:
             return False
         merged = Corpus([file], len(lines) - len(best), self._launcher.scratch)
-        confirmed = self._confirmed
-        if self._run_plainly(merged.whole, [Piece(file, Subset.span(0, len(lines)))]) is not (
-            Verdict.FAILED
-        ):
-            self._confirmed = confirmed
+        piece = Piece(file, Subset.span(0, len(lines)))
+        if self._run_plainly(merged.whole, [piece]) is not Verdict.FAILED:
             return False
         self._corpus, self._place = merged, lambda line: place(_member(lines, line))
         self._search = self._new_search()
@@ -202,7 +184,7 @@ class JobMinimizer:
 
 
 def _member(subset: Subset, rank: int) -> int:
-    return next(itertools.islice(subset.pick(Subset.span(rank, rank + 1)), 1))
+    return next(iter(subset.pick(Subset.span(rank, rank + 1))))
 
 
 def _bug(signature: Signature, call: Call, size: int, *, with_record: bool = False) -> Bug:

@@ -14,8 +14,9 @@ from graft.instrument.wiring import Settings
 from graft.plugins.constraints import constraints_of
 from graft.plugins.planning import checks_of
 from graft.reproducer.minimize.graphs import subgraphs
-from graft.reproducer.minimize.graphs.trials import Trial, TrialPool
-from graft.reproducer.minimize.ledger import CannotMinimize, NothingToMinimize
+from graft.reproducer.minimize.graphs.pool import TrialPool
+from graft.reproducer.minimize.graphs.trials import Trial
+from graft.reproducer.minimize.minimizer import CannotMinimize, NothingToMinimize
 from graft.runtime.graphs import generators
 from graft.runtime.progress import silent
 from graft.runtime.watch import WatchPlan

@@ -10,7 +10,7 @@ import graft
 from graft.examples.count_integers import CountIntegers
 from graft.examples.max_temperature import MaxTemperature
 from graft.examples.status_counts import StatusCounts
-from graft.reproducer.minimize.ledger import CannotMinimize, NothingToMinimize
+from graft.reproducer.minimize.minimizer import CannotMinimize, NothingToMinimize
 
 
 def lines_of(result):

@@ -11,25 +11,14 @@ from odd_values import Color, Frozen, Pair, Plain, Scaled, texts, values
 
 from graft import GraftError
 from graft.plugins.encoding import dumps
-from graft.reproducer.writing import module as writing
 from graft.reproducer.writing.code import comment, docstring
+from graft.reproducer.writing.functions import TestFunction
+from graft.reproducer.writing.module import TestModule
 from graft.runtime.shapes import shape_of
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _template():
-    """A template whose one function returns an expression."""
-    from jinja2 import ChoiceLoader, DictLoader
-
-    templates = writing._templates()
-    loader, text = templates.loader, 'def made():\n{{ code | statement("return ") }}\n'
-    templates.loader = ChoiceLoader([DictLoader({"made": text}), loader])
-    yield
-    templates.loader = loader
-
-
 def new_module():
-    return writing.TestModule(__file__, Plain)
+    return TestModule(__file__, Plain)
 
 
 def made_by(text):
@@ -40,9 +29,13 @@ def made_by(text):
     return scope["made"]()
 
 
+def returning(module, code):
+    return module.render("A value.", [TestFunction("made", "", code.after("return "))])
+
+
 def text_of(value):
     module = new_module()
-    return module.render("made", "A value.", code=module.literal(value))
+    return returning(module, module.literal(value))
 
 
 @settings(max_examples=250)
@@ -94,7 +87,7 @@ def test_declared_numbers_are_plain():
 def test_a_hub_is_packed_below_the_test():
     pairs = [(target * target % 100_003, 1.5) for target in range(10_000)]
     module = new_module()
-    text = module.render("made", "A hub.", code=module.pairs(pairs))
+    text = returning(module, module.pairs(pairs))
     assert "    return [(target, 1.5) for target in TARGETS]\n" in text[:200]
     assert text.count("\n") < 1000
     assert max(map(len, text.splitlines())) <= 88

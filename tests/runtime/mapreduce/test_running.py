@@ -16,8 +16,8 @@ from sample_jobs import STATEFUL, TwoSteps, write_lines
 import graft
 from graft.examples.count_integers import CountIntegers
 from graft.examples.word_count import WordCount
-from graft.instrument.jobs.launch import job_settings, launched
 from graft.instrument.jobs.spec import JobSpec
+from graft.instrument.jobs.wiring import job_settings, launched
 from graft.runtime import forking
 from graft.runtime.mapreduce import shuffle
 from graft.runtime.mapreduce.inputs import Piece

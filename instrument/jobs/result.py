@@ -1,0 +1,84 @@
+"""What `graft.run_job` returns, and the summary that its trace keeps."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from graft.plugins.jobs.captures import JobCapture, JobRaised, OutputViolation
+from graft.runtime.mapreduce.execution import Outcome
+from graft.runtime.text import counted
+
+
+@dataclass(frozen=True, repr=False)
+class JobResult:
+    """`stopped` is "finished", "exception", "hang" or "crash". Only a finished job has output."""
+
+    output: list[tuple[Any, Any]]  # as yielded; empty if it was written elsewhere
+    captures: list[JobCapture]
+    _summary: dict[str, Any]
+    trace: Path | None
+    faults: list[str]  # of sinks
+
+    @property
+    def stopped(self) -> str:
+        return str(self._summary["stopped"])
+
+    @property
+    def counters(self) -> dict[str, dict[str, int]]:
+        """By group, then by name."""
+        return dict(self._summary["counters"])
+
+    def to_json(self) -> dict[str, Any]:
+        """What `graft run --json` prints. The counts include what the cap left out."""
+        return self._summary | {"trace": self.trace and str(self.trace)}
+
+    def __repr__(self) -> str:
+        lines = counted(self._summary["num_records"], "line")
+        pairs = counted(self._summary["num_outputs"], "pair")
+        return f"<JobResult: {self.stopped}, {lines} in, {pairs} out>"
+
+    @property
+    def exceptions(self) -> list[JobRaised]:
+        return [capture.exception for capture in self.captures if capture.exception]
+
+    @property
+    def violations(self) -> list[OutputViolation]:
+        return [violation for capture in self.captures for violation in capture.violations]
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return iter(self.output)
+
+
+def summary_of(outcome: Outcome, seconds: float) -> dict[str, Any]:
+    firsts: dict[Any, int] = {}
+    for number, call in enumerate(outcome.calls):
+        for signature in call.signatures:
+            firsts.setdefault(signature, number)
+    fatal = outcome.fatal.signatures[-1] if outcome.fatal else None
+    totals: Counter[str] = Counter()
+    for signature, count in outcome.counts.items():
+        totals[signature.kind] += count
+    counters: dict[str, dict[str, int]] = {}
+    for (group, name), amount in sorted(outcome.counters.items()):
+        counters.setdefault(group, {})[name] = amount
+    return {
+        "engine": "mapreduce",
+        "stopped": fatal.kind if fatal else "finished",
+        "num_records": outcome.num_records,
+        "num_outputs": outcome.num_outputs,
+        "num_captures": len(outcome.calls),
+        "num_violations": totals["violation"],
+        "num_exceptions": totals["exception"] + totals["hang"] + totals["crash"],
+        "num_checker_faults": totals["checker_fault"],
+        "capped": outcome.capped,
+        "counters": counters,
+        "failures": [
+            signature._asdict() | {"count": outcome.counts[signature], "capture": firsts[signature]}
+            for signature in sorted(firsts, key=lambda each: each != fatal)
+        ],
+        "seconds": {"load": 0.0, "compile": 0.0, "compute": seconds},
+    }

@@ -1,0 +1,81 @@
+"""How two records of one call differ."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+from graft.plugins.captures import Capture
+from graft.plugins.encoding import describe, same
+from graft.reproducer.replay.losses import hung
+from graft.reproducer.replay.repeating import ENTRY_POINTS, Call
+
+
+@dataclasses.dataclass(frozen=True)
+class Contrast:
+    """One thing that two calls did differently, in words."""
+
+    what: str
+    first: str
+    second: str
+
+
+def sends(call: Capture) -> list[tuple[Any, Any]]:
+    return [(each.target, each.message) for each in call.outgoing]
+
+
+def contrasts(first: Call, second: Call) -> list[Contrast]:
+    """Empty if the two did the same. Sends to different vertices have no order."""
+    if hung(first.exception) and hung(second.exception):  # Each was cut off at its own point.
+        return []
+    found = []
+    for (what, one), (_, other) in zip(_effects(first), _effects(second), strict=True):
+        if not same(one, other):
+            found.append(Contrast(what, *(describe(each, 100) for each in (one, other))))
+    if _raised(first) != _raised(second):
+        found.insert(0, Contrast("raised", _raised(first), _raised(second)))
+    if isinstance(first, Capture) and isinstance(second, Capture):
+        found += _contrast_sends(first, second)
+    return found
+
+
+def _effects(call: Call) -> Iterator[tuple[str, Any]]:
+    if isinstance(call, Capture):
+        yield "value", call.value_after
+        yield "mutations", [(action, *arguments) for action, arguments, _ in call.mutations]
+    else:
+        yield "state", dict(call.state_after)
+    yield "aggregated", dict(call.aggregators["written"])
+    yield "halted", call.halted
+
+
+def _raised(call: Call) -> str:
+    """Only the type: a message may hold an address."""
+    own = call.exception and call.exception.during in ENTRY_POINTS
+    return call.exception.type if call.exception and own else "nothing"
+
+
+def _contrast_sends(first: Capture, second: Capture) -> list[Contrast]:
+    by_target: dict[Any, tuple[list[Any], list[Any]]] = {}
+    for side, call in enumerate((first, second)):
+        for target, message in sends(call):
+            by_target.setdefault(target, ([], []))[side].append(message)
+    differing = [target for target, both in by_target.items() if not same(*both)]
+    if not differing:
+        return []
+    more = f" (and to {len(differing) - 1:,} more)" if len(differing) > 1 else ""
+    said = [
+        describe(each, 100)[1:].removesuffix("]") or "nothing" for each in by_target[differing[0]]
+    ]
+    return [Contrast(f"sent to {describe(differing[0], 40)}{more}", *said)]
+
+
+def verdict(differences: list[str]) -> list[str]:
+    if not differences:
+        return ["The replay did what was recorded."]
+    return ["The replay differs from the record:", *(f"  {each}" for each in differences)]
+
+
+def in_words(found: list[Contrast]) -> list[str]:
+    return [f"{each.what}: recorded {each.first}, replayed {each.second}" for each in found]

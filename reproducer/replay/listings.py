@@ -1,0 +1,83 @@
+"""The functions that a call entered, with the lines that ran marked."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from graft.plugins.jobs.captures import JobCapture
+from graft.plugins.trace.phrases import place, source_lines
+from graft.reproducer.replay import lines
+from graft.reproducer.replay.repeating import Call
+
+Mark = Literal["ran", "skipped", "raised", "violation"]
+_SIGNS = {"ran": ">", "skipped": " ", "raised": "!", "violation": "!", None: " "}
+
+
+@dataclass(frozen=True)
+class Line:
+    """`mark` is None where there is no statement. `times` is 0 unless one starts here."""
+
+    number: int
+    text: str
+    mark: Mark | None
+    times: int
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One function that the call entered."""
+
+    file: str
+    name: str
+    lines: list[Line]
+
+    def text(self) -> Iterator[str]:
+        yield f"{place(self.file, self.lines[0].number)}, {self.name}"
+        width = len(str(self.lines[-1].number))
+        for line in self.lines:
+            times = f"    [{line.times:,} times]" if line.times > 1 else ""
+            yield f"{_SIGNS[line.mark]} {line.number:>{width}}  {line.text}{times}".rstrip()
+
+
+class Lister:
+    """Make the call through `traced`, then ask for the `listings`."""
+
+    def __init__(self, sources: Mapping[str, str]) -> None:
+        self._sources = sources
+        self._arcs = Counter[lines.Arc]()
+
+    def traced(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        with lines.tracing(lines.arc_tracer(self._sources, lambda arc: self._arcs.update([arc]))):
+            return function(*arguments)
+
+    def listings(self, recorded: Call | JobCapture | None) -> list[Listing]:
+        """The lines at which `recorded` failed are marked as such."""
+        arcs, sources, failures = self._arcs, self._sources, _failures(recorded) if recorded else {}
+        functions = lines.functions_entered(arcs, sources)
+        marked: dict[str, list[Line]] = {}
+        for file in dict.fromkeys(function.file for function in functions):
+            analysis = lines.analyze(sources[file], lines.arcs_in(file, arcs))
+            start_of = lines.statement_starts(sources[file])
+            times = lines.times_entered(arcs, file, start_of)
+            marks: dict[int | None, Mark] = dict.fromkeys(analysis.skipped, "skipped")
+            marks.update(dict.fromkeys(analysis.ran, "ran"))
+            for function in functions:  # A `def` line ran at import, but reads as part of the call.
+                if function.file == file:
+                    marks[function.line] = "ran"
+            marked[file] = [
+                Line(at, text, failures.get((file, at)) or marks.get(start_of.get(at)), times[at])
+                for at, text in enumerate(source_lines(sources[file]), 1)
+            ]
+        return [Listing(f.file, f.name, marked[f.file][f.first - 1 : f.last]) for f in functions]
+
+
+def _failures(call: Call | JobCapture) -> dict[tuple[str | None, int | None], Mark]:
+    marks: dict[tuple[str | None, int | None], Mark] = {
+        (each.file, each.line): "violation" for each in getattr(call, "violations", ())
+    }
+    if call.exception:
+        marks[call.exception.file, call.exception.line] = "raised"
+    return marks
