@@ -48,7 +48,7 @@ def _trace(request: Request) -> Trace:
 def _reproduction(request: Request, state: State) -> Answer:
     trace, master = _trace(request), request["action"] == "master"
     call = trace, None if master else state.vertex_id, state.superstep
-    replayed, made = replay(*call, master=master), reproduce(*call, master=master)
+    made = reproduce(*call, master=master)
     verdict = "Fails until the bug is fixed." if made.red else "Asserts what the call did."
     name = "_".join(re.findall(r"[0-9A-Za-z]+", made.about.replace("the ", "", 1)))[:80]
     return file_answer(
@@ -56,7 +56,7 @@ def _reproduction(request: Request, state: State) -> Answer:
         made.source,
         about=verdict,
         remarks=made.text() if made.differences else made.notes,
-        functions=replayed.functions,
+        functions=replay(*call, master=master).functions if made.replayed else [],
     )
 
 

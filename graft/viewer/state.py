@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -76,7 +75,9 @@ def vertex_key(vertex: VertexId) -> str:
     if isinstance(vertex, str) and (
         _INTEGER.fullmatch(vertex) or vertex[:1] in ("", '"') or not vertex.isprintable()
     ):
-        return json.dumps(vertex)
+        return (
+            '"' + vertex.encode("unicode_escape").decode() + '"'
+        )  # JSON would join two surrogates.
     return str(vertex)
 
 
@@ -84,6 +85,8 @@ def key_vertex(key: str) -> VertexId:
     if _INTEGER.fullmatch(key):
         return int(key)
     with contextlib.suppress(ValueError, GraftError):
-        if key.startswith('"'):
-            return plain_id(json.loads(key))
+        if len(key) > 1 and key[0] == key[-1] == '"':
+            return plain_id(
+                key[1:-1].encode("latin-1", "backslashreplace").decode("unicode_escape")
+            )
     return key[:4096]

@@ -47,8 +47,8 @@ class Diff:
         if self.superstep is None:
             yield "No difference: every vertex did the same in every superstep."
         else:
-            where = f", at {counted(len(self.vertices), 'vertex', 'vertices')}" * bool(
-                self.vertices
+            where = (
+                f", at {counted(len(self.vertices), 'vertex', 'vertices')}" if self.vertices else ""
             )
             yield f"The runs first differ in superstep {self.superstep}{where}."
         for vertex, found in self.details:
@@ -93,10 +93,9 @@ def diff(first: TraceLike, second: TraceLike, *, progress: Progress = silent) ->
 
 def _horizon(first: Trace, second: Trace) -> int:
     """No later superstep can be the first to differ, given the totals in the traces."""
-    for one, other in zip(first.supersteps, second.supersteps, strict=False):
-        if one.active != other.active:
-            return one.superstep
-    return min(chosen_or_last(first, None), chosen_or_last(second, None))
+    both = zip(first.supersteps, second.supersteps, strict=False)
+    parted = [one.superstep for one, other in both if one.active != other.active]
+    return min(chosen_or_last(first, None), chosen_or_last(second, None), *parted)
 
 
 def _observer(

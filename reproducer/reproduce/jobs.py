@@ -43,7 +43,12 @@ def reproduce_job(
     else:
         test, differences = _call_test(module, found, store.spec), found.differences()
     source = module.write(f"{phrases.title(store.spec)}: {found.title}.", [test])
-    return Reproduction(source, found.title, test.red, differences, found.notes(differences))
+    notes = found.notes(differences)
+    if found.is_lost:
+        notes.append("The call did not return, so only its test makes it again, in a worker.")
+    return Reproduction(
+        source, found.title, test.red, differences, notes, replayed=not found.is_lost
+    )
 
 
 def _name(capture: JobCapture) -> str:

@@ -36,13 +36,12 @@ class Reproduction:
     differences: list[str]
     notes: list[str]
     untaken: list[str] = field(default_factory=list)  # for `cover`: branches that nothing took
-    replayed: bool = True  # A call that crashed is not made again.
+    replayed: bool = True  # False for a call that would take this process with it.
 
     def text(self) -> list[str]:
         untaken = ["Nothing in the run took these:"] * bool(self.untaken)
         untaken += [f"  {branch}" for branch in self.untaken]
-        crash = ["The call took its process down. Its test will end pytest, until that is fixed."]
-        return [*self.notes, *(verdict(self.differences) if self.replayed else crash), *untaken]
+        return [*self.notes, *(verdict(self.differences) if self.replayed else ()), *untaken]
 
 
 @leaving_imports_current()
@@ -98,6 +97,10 @@ def reproduction_of(
     source = module.write(heading, tests)
     said = [*notes, *_caveats(run, module, bool(differences))]
     replayed_all = not any(crashed(call.exception) for call, _ in calls)
+    if not replayed_all:
+        said.append(
+            "The call took its process down. Its test will end pytest, until that is fixed."
+        )
     red = any(test.red for test in tests)
     return Reproduction(source, about, red, differences, said, replayed=replayed_all)
 

@@ -56,9 +56,14 @@ def run_lines(
     __tracebackhide__ = True
     files = lines if isinstance(lines, Mapping) else {"input": lines}
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, name) for name in files]
-        for path, own in zip(paths, files.values(), strict=True):
-            own = own.splitlines() if isinstance(own, str | bytes) else own
+        paths = [Path(folder, name).resolve() for name in files]
+        for path, (name, own) in zip(paths, files.items(), strict=True):
+            if not path.is_relative_to(Path(folder).resolve()):
+                raise GraftError(
+                    f"run_lines writes its own files, so {name} cannot name one. Give a bare name."
+                )
+            own = own.encode(encoding) if isinstance(own, str) else own
+            own = own.splitlines() if isinstance(own, bytes) else own
             data = (line if isinstance(line, bytes) else line.encode(encoding) for line in own)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(b"".join(line.removesuffix(b"\n") + b"\n" for line in data))

@@ -82,9 +82,8 @@ class _Explainer:
 
     def _caveats(self) -> list[str]:
         asked = self._history.asked_outside
-        return [f"The program asks {asked}, which may have answered otherwise in the run."] * bool(
-            asked
-        )
+        said = f"The program asks {asked}, which may have answered otherwise in the run."
+        return [said] if asked else []
 
     def _value_step(self, vertex: Any, superstep: int) -> Step:
         changed = self._history.last_change(vertex, superstep)
@@ -188,9 +187,11 @@ def _fewest(
 
 
 def _largest(needed: list[Delivery]) -> list[Delivery]:
-    """A NaN comes first, since it is all that a sum shows."""
     if all(isinstance(each.message, numbers.Real) for each in needed):
-        needed = sorted(
-            needed, key=lambda each: (each.message == each.message, -abs(float(each.message)))
-        )
+        needed = sorted(needed, key=lambda each: _magnitude(each.message), reverse=True)
     return needed[:_MOST_CAUSES]
+
+
+def _magnitude(number: Any) -> tuple[bool, float]:
+    """A NaN is the largest, since it is all that a sum shows. An int may exceed any float."""
+    return number != number, abs(number if isinstance(number, int) else float(number))

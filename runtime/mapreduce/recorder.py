@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import pickle
 import traceback
 from collections import Counter
@@ -157,7 +158,7 @@ def _yielding(pairs: object) -> FrameType | None:
 def _site(function: Callable[..., Pairs], pairs: Pairs) -> Site | None:
     if frame := _yielding(pairs):
         code, line = frame.f_code, frame.f_lineno
-    elif hasattr(function, "__code__"):  # It returned its pairs.
+    elif hasattr(function := inspect.unwrap(function), "__code__"):  # It returned its pairs.
         code, line = function.__code__, function.__code__.co_firstlineno
     else:
         return None

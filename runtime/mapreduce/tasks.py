@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -186,7 +187,8 @@ class TaskRun:
         if function is not None:
             self._cells[PART] = part
             method = f"{self._stage.phase}_{suffix}"
-            self._call_for_each(lambda *_: function(), method, _ONCE, position)
+            as_a_call = functools.wraps(function)(lambda *_: function())
+            self._call_for_each(as_a_call, method, _ONCE, position)
             if self._has_raised():
                 raise _Stopped
 

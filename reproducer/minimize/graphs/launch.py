@@ -30,6 +30,7 @@ from graft.runtime.progress import Progress, silent
 from graft.runtime.watch import ALL_SUPERSTEPS, CHECK_ARGUMENTS, WatchPlan
 
 _MOST_CAPTURES = 256  # Enough for each of a superstep's distinct failures.
+_CRASH_TIMEOUT = 60  # A call with a time limit is made in a worker, so pytest outlives it.
 
 
 def minimize_graph(
@@ -77,12 +78,12 @@ def minimize_graph(
             from graft.reproducer.writing.module import TestModule
 
             named = (c for c in constraints if f"{c.kind} {c.name}" == minimizer.target.name)
-            broken = next(named, None)
+            broken, crashes = next(named, None), result.failure.kind == "crash"
             run = {
                 "supersteps": broken and config.supersteps,
                 "seed": trial.settings.seed,
                 "max_supersteps": minimizer.limit,
-                "timeout": trial.settings.timeout,
+                "timeout": trial.settings.timeout or (crashes and _CRASH_TIMEOUT),
             }
             module = TestModule(test, type(program), origin, sources)
             write_graph_test(module, program, result, broken, run)

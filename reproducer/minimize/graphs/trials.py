@@ -5,18 +5,19 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from graft.instrument.wiring import Execution, Settings
 from graft.plugins.captures import Violation
 from graft.plugins.encoding import describe
 from graft.plugins.trace.phrases import offence, place
+from graft.reproducer.replay.losses import crashed, hung
 from graft.reproducer.replay.repeating import Enough
 from graft.runtime.bsp.cycles import CycleFinder, SuperstepUse
-from graft.runtime.bsp.timeouts import Timeout
 from graft.runtime.events import Events, Notes
 from graft.runtime.graphs.graph import Graph
+from graft.runtime.processes import available_cores
 from graft.runtime.program import Computation
 from graft.runtime.text import counted
 from graft.runtime.watch import ALL_SUPERSTEPS, WatchPlan
@@ -28,7 +29,7 @@ class Signature(NamedTuple):
     """What two failures share when they are the same failure."""
 
     kind: str  # exception, hang, violation, checker_fault, crash or never_ends
-    name: str = ""  # of the exception's type, or of the check
+    name: str = ""  # the exception's type, the check, the method that hung, or the way of dying
     file: str | None = None
     line: int | None = None
 
@@ -59,7 +60,9 @@ class Trial:
 
     def run(self, graph: Graph) -> Findings:
         findings: Findings = {}
-        execution = Execution(self.program, graph, self.plan, self.settings)
+        seeks_crash = self.target is not None and self.target.kind == "crash"
+        settings = surviving_crashes(self.settings) if seeks_crash else self.settings
+        execution = Execution(self.program, graph, self.plan, settings)
         state = execution.state
         watched = self.plan.supersteps if self.plan.checks else ALL_SUPERSTEPS
         finder = CycleFinder(state, self._superstep_use, self.settings.notify, watched)
@@ -104,8 +107,10 @@ class Trial:
         if failure := notes.failure:
             what = " ".join(f"{failure.type}: {failure.message}".split()).removesuffix(":")[:300]
             said = f"{what}, in {who} in superstep {superstep}{_at(failure.file, failure.line)}"
-            if failure.type == Timeout.__name__:  # It may be caught on any line of its loop.
+            if hung(failure):  # It may be caught on any line of its loop.
                 yield Signature("hang", failure.during), said, own
+            elif crashed(failure):
+                yield Signature("crash", failure.message, failure.file, failure.line), said, own
             else:
                 yield Signature("exception", failure.type, failure.file, failure.line), said, own
         for breach in notes.breaches:
@@ -120,6 +125,13 @@ class Trial:
             ids = own + [violation.target] * (violation.target is not None)
             signature = Signature("violation", f"{check.kind} {check.name}", *where)
             yield signature, f"{said}, which breaks {check.name}", ids
+
+
+def surviving_crashes(settings: Settings) -> Settings:
+    """With compute() in worker processes, where its crash is captured like an exception."""
+    if settings.timeout:  # Then it is there already.
+        return settings
+    return replace(settings, workers=max(settings.workers or available_cores(), 2))
 
 
 def _at(file: str | None, line: int | None) -> str:

@@ -1,3 +1,5 @@
+import ctypes
+import os
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
@@ -6,10 +8,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from recorded_runs import run_tests, write_program
 
 import graft
 from graft.examples.colouring import BuggyColouring
 from graft.examples.matching import BuggyMatching
+from graft.instrument.loading import load_program
 from graft.instrument.wiring import Settings
 from graft.plugins.constraints import constraints_of
 from graft.plugins.planning import checks_of
@@ -120,6 +124,52 @@ def test_a_call_that_hangs_is_the_same_on_any_line():
 
     result = graft.minimize(Spins, graft.Graph.from_edges([(0, 1), (0, 2), (1, 2)]), timeout=0.3)
     assert (result.failure.kind, list(result.graph.edges())) == ("hang", [(0, 1), (0, 2)])
+
+
+class Crashes(graft.Computation):
+    how = "segfault"
+
+    def compute(self, vertex, messages):
+        if len(vertex.edges) == 2:
+            ctypes.string_at(0) if self.how == "segfault" else os._exit(3)
+        vertex.vote_to_halt()
+
+
+@pytest.mark.parametrize(
+    ("how", "workers", "said"), [("segfault", None, "SIGSEGV"), ("exit", 2, "status 3")]
+)
+def test_a_crash_is_minimized_and_its_test_outlives_it(tmp_path, how, workers, said):
+    graph = graft.Graph.from_edges([(0, 1), (0, 2), (1, 2)])
+    result = graft.minimize(Crashes(how=how), graph, workers=workers, test=tmp_path / "test_it.py")
+    assert (result.failure.kind, list(result.graph.edges())) == ("crash", [(0, 1), (0, 2)])
+    assert f"{said}, in vertex 0" in result.failure.description
+    with pytest.raises(RuntimeError, match=said):
+        run_tests(result.test.read_text(), result.test)
+
+
+def test_state_outside_the_vertices_is_not_split_among_workers():
+    CALLS.clear()
+    assert graft.minimize(Global, generators.path(6)).graph.num_vertices == 5
+
+
+def test_the_programs_own_timeout_is_an_exception():
+    class Asks(graft.Computation):
+        def compute(self, vertex, messages):
+            raise type("Timeout", (OSError,), {})("no answer")
+
+    assert graft.minimize(Asks, generators.path(1)).failure.kind == "exception"
+
+
+def test_no_source_of_the_program_is_written_over(project):
+    helper = project.write("ratios.py", "def ratio(number): return 1 / number")
+    source = """
+        from ratios import ratio
+        class Divides(graft.Computation):
+            def compute(self, vertex, messages): ratio(vertex.id)
+    """
+    program = load_program(str(write_program(project, source)), rewrite=True).cls
+    with pytest.raises(graft.GraftError, match="also an input"):
+        graft.minimize(program, generators.path(2), test=helper)
 
 
 def test_a_starting_value_goes_with_its_vertex(tmp_path):

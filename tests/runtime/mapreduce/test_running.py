@@ -246,3 +246,24 @@ def test_it_runs_where_there_is_no_fork(tmp_path, monkeypatch):
     monkeypatch.setattr(multiprocessing, "Process", multiprocessing.get_context("spawn").Process)
     path = write_lines(tmp_path / "in", ["a 1", "b 2", "a 3"])
     assert graft.run_job(TwoSteps, path).output == [("b", 2), ("a", 4), ("last", "a")]
+
+
+def test_run_lines_breaks_text_only_where_a_file_would():
+    assert run_lines(Echo, "a\fb\u2028c\nd") == [(None, "a\fb\u2028c"), (None, "d")]
+
+
+def test_run_lines_leaves_a_real_file_of_that_name_alone(tmp_path):
+    real = write_lines(tmp_path / "access.log", ["kept"])
+    with pytest.raises(graft.GraftError, match="bare name"):
+        run_lines(Echo, {str(real): ["made up"]})
+    assert real.read_text() == "kept\n"
+
+
+def test_a_pair_that_a_final_returns_is_blamed_on_it(tmp_path):
+    class Job(graft.MapReduce):
+        def mapper_final(self):
+            return [("total", -1)]
+
+    config = graft.DebugConfig(output_constraint="value >= 0")
+    (broken,) = graft.run_job(Job, write_lines(tmp_path / "in", "a"), config).violations
+    assert (broken.file, broken.line) == (__file__, Job.mapper_final.__code__.co_firstlineno)

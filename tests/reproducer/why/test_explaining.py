@@ -97,3 +97,15 @@ def test_the_command(project):
     project.graft("run", "program.py", "edges.txt")
     assert json.loads(project.graft("why", "--vertex", "c", "--json").stdout)["path"] == [*"abc"]
     assert "No vertex 'x'" in project.graft("why", "--vertex", "x", status=2).stderr
+
+
+def test_causes_may_be_too_large_for_a_float():
+    class Powers(graft.Computation):
+        def compute(self, vertex, messages):
+            vertex.set_value(sum(messages))
+            if vertex.superstep == 0:
+                vertex.send_message_to_all_edges(10 ** (400 * vertex.id))
+            vertex.vote_to_halt()
+
+    result = graft.run(Powers, graft.Graph.from_edges([(1, 0), (2, 0)]), graft.DebugConfig)
+    assert [step.vertex for step in graft.why(result, 0).steps[:3]] == [0, 2, 1]

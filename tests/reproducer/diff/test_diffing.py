@@ -139,3 +139,9 @@ def test_the_command(project):
     found = json.loads(project.graft("diff", "before", "after", "--json", status=1).stdout)
     assert (found["superstep"], found["vertices"]) == (0, ["a", "b"])
     assert "No difference" in project.graft("diff", "before", "before").stdout
+
+
+def test_a_run_that_crashed_differs_where_it_did(project):
+    crashing = PROGRAM + "        odd and __import__('os')._exit(3)\n"
+    found = graft.diff(record(project, crashing, options={"workers": 2}), record(project, PROGRAM))
+    assert (found.superstep, found.notes) == (2, ["The first run ended after superstep 1."])
