@@ -1,5 +1,6 @@
 """The `graft` command. A supervisor parses nothing, so only its child waits for typer to load."""
 
+import functools
 import gc
 import importlib
 import sys
@@ -73,4 +74,4 @@ def _app(commands: Sequence[str]) -> Callable[[], object]:
 
     for name in commands:
         app.command(name)(getattr(importlib.import_module(f"graft.cli.{name}"), name))
-    return typer.main.get_command(app)
+    return functools.partial(typer.main.get_command(app), prog_name="graft")

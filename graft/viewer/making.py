@@ -19,12 +19,12 @@ from graft.instrument.loading import load_program
 from graft.plugins.captures import Capture
 from graft.plugins.trace.reader import Trace, open_trace
 from graft.plugins.trace.records import Excerpt
-from graft.reproducer.end_to_end import end_to_end_test
-from graft.reproducer.explaining import why
-from graft.reproducer.posing import posed_test
-from graft.reproducer.recorded import RecordedRun
-from graft.reproducer.replaying import replay
-from graft.reproducer.reproducing import reproduce
+from graft.reproducer.replay.recorded import RecordedRun
+from graft.reproducer.replay.replaying import replay
+from graft.reproducer.reproduce.graphs import end_to_end_test
+from graft.reproducer.reproduce.posing import posed_test
+from graft.reproducer.reproduce.reproducing import reproduce
+from graft.reproducer.why.explaining import why
 from graft.reproducer.writing.module import TestModule
 from graft.runtime.errors import GraftError
 from graft.runtime.program import Computation
@@ -48,7 +48,7 @@ def _trace(request: Request) -> Trace:
 def _reproduction(request: Request, state: State) -> Answer:
     trace, master = _trace(request), request["action"] == "master"
     call = trace, None if master else state.vertex_id, state.superstep
-    replayed, made = replay(*call, master=master), reproduce(*call, master=master)
+    made = reproduce(*call, master=master)
     verdict = "Fails until the bug is fixed." if made.red else "Asserts what the call did."
     name = "_".join(re.findall(r"[0-9A-Za-z]+", made.about.replace("the ", "", 1)))[:80]
     return file_answer(
@@ -56,7 +56,7 @@ def _reproduction(request: Request, state: State) -> Answer:
         made.source,
         about=verdict,
         remarks=made.text() if made.differences else made.notes,
-        functions=replayed.functions,
+        functions=replay(*call, master=master).functions if made.replayed else [],
     )
 
 
@@ -78,13 +78,11 @@ def _replay(request: Request, state: State) -> Answer:
 
 def _why(request: Request, state: State) -> Answer:
     explanation = why(_trace(request), state.vertex_id, state.superstep)
-    causes: dict[int | None, list[int]] = {}
-    for at, step in enumerate(explanation.steps):
-        causes.setdefault(step.parent, []).append(at)
+    causes = explanation.causes()
     rows, pending = [], [(0, 0)]
     while pending:  # An only cause stands under its effect, so a chain does not drift right.
         at, depth = pending.pop()
-        own = causes.get(at, [])
+        own = causes[at]
         rows.append((explanation.steps[at], depth))
         pending += [(cause, depth + (len(own) > 1)) for cause in reversed(own)]
     return {"html": render("why", explanation=explanation, rows=rows)}
@@ -94,8 +92,7 @@ def _program(request: Request) -> tuple[TestModule, Computation, int]:
     """The test's module, the program and its seed."""
     if not request["program"]:
         run = RecordedRun(_trace(request), current=True)
-        module = TestModule(None, type(run.program), run.origin, run.sources_to_copy)
-        return module, run.program, run.seed
+        return run.test_module(None), run.program, run.seed
     loaded = load_program(request["program"], rewrite=False)
     cls, origin = loaded.cls, loaded.origin
     if not issubclass(cls, Computation):

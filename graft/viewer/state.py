@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
+from graft.plugins.trace.search import Where
 from graft.runtime.errors import GraftError
 from graft.runtime.graphs.ids import VertexId, plain_id
 
@@ -18,7 +18,7 @@ _INTEGER = re.compile(r"-?[1-9][0-9]{0,4095}|0")
 _CHOICES = {
     "view": ("graph", "table", "failures", "build"),
     "tab": ("context", "history", "source"),
-    "where": ("any", "id", "neighbor", "value", "sent", "received"),
+    "where": get_args(Where),
     "scope": ("superstep", "run"),
     "kind": ("all", "M", "V", "E"),
 }
@@ -32,7 +32,7 @@ class State:
     vertex: str | None = None  # as `vertex_key` writes it
     tab: str = "context"
     search: str = ""
-    where: str = "any"
+    where: Where = "any"
     scope: str = "superstep"
     kind: str = "all"
     page: int = 0
@@ -75,7 +75,9 @@ def vertex_key(vertex: VertexId) -> str:
     if isinstance(vertex, str) and (
         _INTEGER.fullmatch(vertex) or vertex[:1] in ("", '"') or not vertex.isprintable()
     ):
-        return json.dumps(vertex)
+        return (
+            '"' + vertex.encode("unicode_escape").decode() + '"'
+        )  # JSON would join two surrogates.
     return str(vertex)
 
 
@@ -83,6 +85,8 @@ def key_vertex(key: str) -> VertexId:
     if _INTEGER.fullmatch(key):
         return int(key)
     with contextlib.suppress(ValueError, GraftError):
-        if key.startswith('"'):
-            return plain_id(json.loads(key))
+        if len(key) > 1 and key[0] == key[-1] == '"':
+            return plain_id(
+                key[1:-1].encode("latin-1", "backslashreplace").decode("unicode_escape")
+            )
     return key[:4096]

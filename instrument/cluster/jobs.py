@@ -33,7 +33,7 @@ def cluster_launcher(recipe: Recipe, job: type) -> Iterator[Launcher]:
         cluster = stack.enter_context(connected(settings.cluster, settings.workers))
         scratch = stack.enter_context(_shared_scratch(cluster))
         farm = stack.enter_context(closing(Farm(cluster, functools.partial(_TaskServer, shipped))))
-        yield Launcher(recipe, scratch, cast(Pool, farm))
+        yield Launcher(recipe, scratch, farm)
 
 
 @contextmanager

@@ -1,0 +1,146 @@
+"""A run of a vertex program on one candidate graph, and what went wrong in it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from graft.instrument.wiring import Execution, Settings
+from graft.plugins.captures import Violation
+from graft.plugins.encoding import describe
+from graft.plugins.trace.phrases import offence, place
+from graft.reproducer.replay.losses import crashed, hung
+from graft.reproducer.replay.repeating import Enough
+from graft.runtime.bsp.cycles import CycleFinder, SuperstepUse
+from graft.runtime.bsp.lookout import StateLookout
+from graft.runtime.events import Events, Notes
+from graft.runtime.graphs.graph import Graph
+from graft.runtime.processes import available_cores
+from graft.runtime.program import Computation
+from graft.runtime.text import counted
+from graft.runtime.watch import ALL_SUPERSTEPS, WatchPlan
+
+_MOST_BLAMED = 8
+
+
+class Signature(NamedTuple):
+    """What two failures share when they are the same failure."""
+
+    kind: str  # exception, hang, violation, checker_fault, crash or never_ends
+    name: str = ""  # the exception's type, the check, the method that hung, or the way of dying
+    file: str | None = None
+    line: int | None = None
+
+
+NEVER_ENDS = Signature("never_ends")
+
+
+@dataclass
+class Finding:
+    description: str
+    superstep: int
+    blamed: list[list[Any]] = field(default_factory=list)  # the ids in each of its first instances
+
+
+Findings = dict[Signature, Finding]
+
+
+@dataclass
+class Trial:
+    """Without a `target`, a run stops at its first failure of any kind."""
+
+    program: Computation
+    plan: WatchPlan
+    settings: Settings
+    fails_at_limit: bool  # Still running at `max_supersteps` counts as never ending.
+    target: Signature | None = None
+    use: SuperstepUse | None = None  # Reading the source is slow, so it is done once if at all.
+
+    def run(self, graph: Graph) -> Findings:
+        findings: Findings = {}
+        seeks_crash = self.target is not None and self.target.kind == "crash"
+        settings = surviving_crashes(self.settings) if seeks_crash else self.settings
+        execution = Execution(self.program, graph, self.plan, settings)
+        state = execution.state
+        watched = self.plan.supersteps if self.plan.checks else ALL_SUPERSTEPS
+        lookout, notify = StateLookout(state), self.settings.notify
+        finder = CycleFinder(lookout, state.control, self._superstep_use, notify, watched)
+        execution.loop.monitors.append(finder)
+        with contextlib.suppress(Enough):
+            stopped = execution.run(functools.partial(self._observe, findings))
+            superstep = state.control.superstep
+            if cycle := finder.cycle:
+                said = f"The run never ends: it repeats every {counted(cycle.length, 'superstep')}"
+                _, active = lookout.marked(state.slots.count)
+                findings[NEVER_ENDS] = Finding(said, superstep, [active])
+            elif stopped == "max_supersteps" and self.fails_at_limit:
+                said = f"The run is still going after {counted(superstep, 'superstep')}"
+                active = state.slots.ids[state.task.active].tolist()
+                findings[NEVER_ENDS] = Finding(said, superstep, [active])
+        return findings
+
+    def _superstep_use(self) -> SuperstepUse:
+        if self.use is None:
+            from graft.instrument.endless.proof import superstep_use
+
+            self.use = superstep_use(self.program, self.plan.checks)
+        return self.use
+
+    def _observe(self, findings: Findings, events: Events) -> None:
+        noted = [(None, events.master.notes)] if events.master else []
+        if calls := events.calls:
+            noted += [(calls.vertices.item(row), calls.notes[row]) for row in sorted(calls.notes)]
+        for vertex, notes in noted:
+            for signature, description, ids in self._failures(notes, vertex, events.superstep):
+                finding = findings.setdefault(signature, Finding(description, events.superstep))
+                if ids and len(finding.blamed) < _MOST_BLAMED and ids not in finding.blamed:
+                    finding.blamed.append(ids)
+        if self.target in findings or (self.target is None and failures_in(findings)):
+            raise Enough
+
+    def _failures(
+        self, notes: Notes, vertex: Any, superstep: int
+    ) -> Iterator[tuple[Signature, str, list[Any]]]:
+        who = "the master" if vertex is None else f"vertex {describe(vertex)}"
+        own = [] if vertex is None else [vertex]
+        if failure := notes.failure:
+            what = " ".join(f"{failure.type}: {failure.message}".split()).removesuffix(":")[:300]
+            said = f"{what}, in {who} in superstep {superstep}{_at(failure.file, failure.line)}"
+            if hung(failure):  # It may be caught on any line of its loop.
+                yield Signature("hang", failure.during), said, own
+            elif crashed(failure):
+                yield Signature("crash", failure.message, failure.file, failure.line), said, own
+            else:
+                yield Signature("exception", failure.type, failure.file, failure.line), said, own
+        for breach in notes.breaches:
+            check = self.plan.checks[breach.check]
+            violation = Violation.of(breach, check.kind, check.name, vertex, superstep)
+            where = violation.file, violation.line
+            if breach.fault:
+                said = f"the check {check.name} raised {breach.fault.type}: {breach.fault.message}"
+                yield Signature("checker_fault", check.name), said, own
+                continue
+            said = f"In superstep {superstep}, {who} {offence(violation)}{_at(*where)}"
+            ids = own + [violation.target] * (violation.target is not None)
+            signature = Signature("violation", f"{check.kind} {check.name}", *where)
+            yield signature, f"{said}, which breaks {check.name}", ids
+
+
+def surviving_crashes(settings: Settings) -> Settings:
+    """With compute() in worker processes, where its crash is captured like an exception."""
+    if settings.timeout:  # Then it is there already.
+        return settings
+    return replace(settings, workers=max(settings.workers or available_cores(), 2))
+
+
+def _at(file: str | None, line: int | None) -> str:
+    return f" at {place(file, line)}" if file else ""
+
+
+def failures_in(findings: Findings) -> list[Signature]:
+    """The program's own, without its checkers' faults. Violations come last."""
+    failures = [signature for signature in findings if signature.kind != "checker_fault"]
+    return sorted(failures, key=lambda signature: signature.kind == "violation")

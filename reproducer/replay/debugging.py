@@ -1,0 +1,96 @@
+"""Opens pdb on a recorded call."""
+
+from __future__ import annotations
+
+import inspect
+import pdb
+from collections.abc import Callable
+from functools import partial
+from types import CodeType, FrameType
+from typing import Any
+
+from graft.reproducer.replay.contrasts import contrasts, in_words, verdict
+from graft.reproducer.replay.finding import find_call, title
+from graft.reproducer.replay.recorded import TraceLike, changed_files, opened
+from graft.reproducer.replay.reloading import edits_in_words, leaving_imports_current
+from graft.reproducer.replay.repeating import again, entry_point, intercepted
+from graft.runtime.failures import without_our_frames
+from graft.runtime.progress import Progress, silent
+from graft.runtime.text import printable
+
+_OURS = ["graft.runtime.*", "graft.plugins.*", "graft.instrument.*", "graft.reproducer.*"]
+
+
+class Debugger(pdb.Pdb):
+    """Steps past decorators to the method's own first line, and never into the engine."""
+
+    def __init__(self) -> None:
+        super().__init__(skip=_OURS)
+        self._entry: CodeType | None = None
+        self._sought: CodeType | None = None  # the entry, until its first line is reached
+        self.has_quit = False
+
+    def enter(self, name: str, method: Callable[..., Any], call: Callable[[], Any]) -> Any:
+        """Make `call`, stopping on the first line of `method`, and again where it raises."""
+        self._entry = self._sought = getattr(inspect.unwrap(method), "__code__", None)
+        try:
+            return self.runcall(call)
+        except Exception as error:
+            self.message(printable(f"{name}() raised {type(error).__name__}: {error}"))
+            self.reset()
+            self.interaction(None, without_our_frames(error.__traceback__) or error.__traceback__)
+            raise
+
+    def stop_here(self, frame: FrameType) -> bool:
+        caller: FrameType | None = frame
+        while caller and caller is not self.botframe and caller.f_code is not self._entry:
+            if self.is_skipped_module(caller.f_globals.get("__name__", "")):
+                return False
+            caller = caller.f_back
+        return super().stop_here(frame)
+
+    def user_call(self, frame: FrameType, argument_list: Any) -> None:
+        if self._sought is None:
+            super().user_call(frame, argument_list)
+
+    def user_line(self, frame: FrameType) -> None:
+        if self._sought in (None, frame.f_code):
+            self._sought = None
+            super().user_line(frame)
+
+    def set_quit(self) -> None:
+        self.has_quit = True
+        super().set_quit()
+
+
+@leaving_imports_current()
+def debug(
+    trace: TraceLike = None,
+    vertex: Any = None,
+    superstep: int | None = None,
+    *,
+    master: bool = False,
+    progress: Progress = silent,
+) -> None:
+    """Open pdb on the first line of one call, with the source as it is now.
+
+    With no selection, the call is the run's first failure. If it raises, pdb stops there too.
+    """
+    trace = opened(trace)
+    found = find_call(trace, vertex, superstep, master=master, current=True, progress=progress)
+    edited = edits_in_words(changed_files(trace))
+    entry = entry_point(found.call)
+    _tell([*found.notes, *edited, f"{entry}() of {title(found.call)}. Type help for commands."])
+    debugger = Debugger()
+
+    def under_debugger(method: Callable[..., Any], *arguments: Any) -> Any:
+        return debugger.enter(entry, method, partial(method, *arguments))
+
+    run = found.run
+    replayed = again(intercepted(run.program, entry, under_debugger), found.call, run.seed)
+    if not debugger.has_quit:
+        _tell(verdict(in_words(contrasts(found.call, replayed))))
+
+
+def _tell(lines: list[str]) -> None:
+    print(printable("\n".join(lines)))
