@@ -16,7 +16,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from graft.instrument.compiler import attributes, expressions, kinds, operators, statements
+from graft.instrument.compiler import (
+    attributes,
+    expressions,
+    kinds,
+    operators,
+    remedies,
+    statements,
+)
 from graft.instrument.compiler.flow import Body, Frame
 from graft.instrument.compiler.kinds import NONE, Const, Value, const
 from graft.instrument.compiler.lowering import MODELS, Bound, Lowering, Primitive
@@ -142,22 +149,7 @@ def _call_object(cx: Lowering, target: Any, arguments: list[Value], keywords: Ke
         return construct(cx, target, arguments, keywords)
     if not callable(target) or is_for_python(const(target)):
         cx.hand_back()
-    return cx.refuse(f"it calls {_name_of(target)}{_advice(target)}")
-
-
-def _name_of(target: Any) -> str:
-    owner = getattr(target, "__self__", None)
-    module = (getattr(target, "__module__", None) or type(owner).__module__).lstrip("_")
-    name = getattr(target, "__qualname__", None) or type(target).__name__
-    if module == "random":
-        return f"random.{target.__name__}"
-    return name if module == "builtins" or isinstance(target, type) else f"{module}.{name}"
-
-
-def _advice(target: Any) -> str:
-    if "random" in _name_of(target).split(".")[:2]:
-        return " (vertex.random compiles)"
-    return ", which is not a frozen dataclass" if dataclasses.is_dataclass(target) else ""
+    return cx.refuse(remedies.refused_call(target))
 
 
 def _defaults(function: types.FunctionType) -> dict[str, Any]:

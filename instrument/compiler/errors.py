@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from graft.plugins.trace.phrases import place
 from graft.runtime.errors import GraftError
 
 
@@ -11,7 +12,7 @@ class NotCompilable(GraftError):
     """`reason` is a clause, such as "it calls random.random"."""
 
     def __init__(self, reason: str, file: str, line: int) -> None:
-        super().__init__(f"{file}, line {line}: cannot be compiled, because {reason}.")
+        super().__init__(f"{place(file, None)}, line {line}: cannot be compiled, because {reason}.")
         self.reason = reason
         self.file = file
         self.line = line

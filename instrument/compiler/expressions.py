@@ -235,7 +235,7 @@ def _spread(cx: Lowering, nodes: Sequence[ast.expr]) -> list[Value]:
             evaluate(cx, node.value), lambda one: cx.hand_back() if one == NONE else one
         )
         if not kinds.is_tuple(whole):
-            cx.refuse("it unpacks with * something whose length is not fixed")
+            cx.refuse("it unpacks with * something whose length is not fixed; name each item")
         values += kinds.fields_of(whole)
     return values
 

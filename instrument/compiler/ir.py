@@ -94,6 +94,17 @@ class Builder:
         self.do(instruction)
         return ""
 
+    def symbol(self, name: str) -> str:
+        """A pointer to something outside the kernel."""
+        self._declared[f"@{name} = external global i8"] = None
+        return f"@{name}"
+
+    def scratch(self, words: int) -> str:
+        """The address of room on the stack."""
+        room = self.new_name()
+        self.entry.lines.append(f"{room} = alloca i64, i64 {words}")
+        return self.emit(f"ptrtoint ptr {room} to i64")
+
     def pointer(self, address: str, offset: int = 0) -> str:
         pointer = self.emit(f"inttoptr i64 {address} to ptr")
         return self.emit(f"getelementptr i8, ptr {pointer}, i64 {offset}") if offset else pointer

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from graft.instrument.compiler import calls, host, kinds, storage
+from graft.instrument.compiler import calls, host, kinds, remedies, storage
 from graft.instrument.compiler.errors import NotCompilable
 from graft.instrument.compiler.flow import GROWING, MOST_ATTEMPTS
 from graft.instrument.compiler.ir import Unreachable
@@ -20,9 +20,8 @@ from graft.instrument.compiler.native import Native
 from graft.instrument.compiler.source import Function, function_of
 from graft.runtime.arrays import Array
 from graft.runtime.bsp.definition import Definition
-from graft.runtime.layouts import Layout
 from graft.runtime.program import Computation
-from graft.runtime.shapes import ANYTHING, Maybe, Nothing, Number, OpenRecord, Record, Shape
+from graft.runtime.shapes import Nothing, Number
 from graft.runtime.watch import WatchPlan
 
 _STACK = 20_000  # Python frames; each inlined call takes some dozens
@@ -72,23 +71,7 @@ class Setup(kinds.Static):
             layout = getattr(self.layouts, name)
             if not storage.is_storable(layout):
                 owner = f"the {name} type of {type(self.program).__name__}"
-                raise self.obstacle(f"{owner} {_flaw(layout.shape)}")
-
-
-def _flaw(shape: Shape) -> str:
-    """Why a declared type cannot be stored as numbers."""
-    if isinstance(shape, Maybe):
-        return _flaw(shape.inner)
-    if isinstance(shape, OpenRecord):
-        return f"is {shape.type.__name__}, which needs @dataclass(frozen=True) and no subclass"
-    if isinstance(shape, Record) and shape.fields:
-        parts = shape.fields.items()
-        name, part = next((n, p) for n, p in parts if not storage.is_storable(Layout(p)))
-        flaw = "is not a number, an enum or a record" if part is ANYTHING else _flaw(part)
-        return f"has the field {shape.type.__name__}.{name}, which {flaw}"
-    if isinstance(shape, Number):
-        return f"is {shape.type.__name__}"
-    return "is not declared as a number, an enum or a record in Computation[value, edge, message]"
+                raise self.obstacle(f"{owner} {remedies.flaw_of(layout.shape)}")
 
 
 class _Listed(tuple[Any, ...]):

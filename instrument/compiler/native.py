@@ -35,6 +35,12 @@ class Native:
         return int(self._engine.get_function_address(name))
 
 
+def export(name: str, address: int) -> str:
+    """Let kernels refer to `address` by `name`."""
+    llvm.add_symbol(name, address)
+    return name
+
+
 @functools.cache
 def _target() -> tuple[str, str, str, str]:
     llvm.initialize_native_target()

@@ -25,6 +25,7 @@ _FIXED = (type, str, bytes, int, enum.Enum, NoneType, FunctionType, UnionType)
 
 def named(value: Value) -> str:
     name = kinds.python_type(value.kind).__name__
+    name = "array" if name == "ndarray" else name
     return f"an {name}" if name[0].lower() in "aeio" else f"a {name}"
 
 

@@ -22,7 +22,7 @@ from graft.instrument.compiler.ir import Unreachable
 from graft.instrument.compiler.kinds import NONE, UNBOUND, Value, const
 from graft.instrument.compiler.lowering import Lowering
 
-_SHARED = "which outlives the call"
+_SHARED = "which outlives the call; keep it in the vertex's value or an aggregator"
 _JUMPS = (ast.Return, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom)
 
 

@@ -8,6 +8,7 @@ kinds that each use has. A `@primitive` emits its own instructions. In a module 
 # Importing a module registers its models.
 from graft.instrument.compiler.library import (
     arrays,
+    averages,
     builtins,
     dicts,
     iteration,
@@ -17,4 +18,14 @@ from graft.instrument.compiler.library import (
     universal,
 )
 
-__all__ = ["arrays", "builtins", "dicts", "iteration", "maths", "sequences", "sets", "universal"]
+__all__ = [
+    "arrays",
+    "averages",
+    "builtins",
+    "dicts",
+    "iteration",
+    "maths",
+    "sequences",
+    "sets",
+    "universal",
+]

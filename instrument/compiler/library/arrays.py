@@ -83,12 +83,21 @@ class Array:
 
     def _place(self, index: Any) -> int:
         if isinstance(index, slice | tuple | list):
-            refuse("it indexes an array with something other than an integer")
+            refuse("it indexes an array with a slice, a tuple or a list; slice a list instead")
         require(not isinstance(index, bool))
         return position(index, len(self))
 
     def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, np.ndarray):
+            return self._selected(index)
         return memory.get(self._rows, self._place(index))
+
+    def _selected(self, index: Any) -> Any:
+        if index._type is np.bool_:
+            pairs = zip(self, index, strict=True)
+            return np.fromiter((item for item, wanted in pairs if wanted), self._type)
+        require(isinstance(index._type(0), np.integer))
+        return np.fromiter((self[at] for at in index), self._type)
 
     def __setitem__(self, index: Any, item: Any) -> None:
         will_change(self._rows)
@@ -271,8 +280,11 @@ def _are_integers(cx: Lowering, bounds: Value) -> Value:
     return const(all(kinds.class_of(leaf) is int for leaf in kinds.leaves(bounds.kind)))
 
 
-def _as_array(items: Any) -> Any:
-    return items if isinstance(items, np.ndarray) else np.array(items)
+@models(np.asarray)
+def _as_array(items: Any, dtype: Any = None) -> Any:
+    if isinstance(items, np.ndarray) and (dtype is None or scalar_type(dtype) is items._type):  # type: ignore[attr-defined]
+        return items
+    return np.array(items, dtype)
 
 
 def _as_method(name: str) -> Any:

@@ -236,6 +236,41 @@ def _chain(*parts: Any) -> Iterator[Any]:
     return (item for part in parts for item in part)
 
 
+@models(itertools.count)
+def _count(start: Any = 0, step: Any = 1) -> Iterator[Any]:
+    require(type(start) in (int, float) and type(step) in (int, float))
+    while True:
+        yield start
+        start = start + step
+
+
+@models(itertools.islice)
+def _islice(items: Any, first: Any, stop: Any = MISSING, /) -> Iterator[Any]:
+    start, stop = (0, first) if stop is MISSING else (first, stop)
+    start = 0 if start is None else operator.index(start)
+    stop = sys.maxsize if stop is None else operator.index(stop)
+    require(start >= 0 and stop >= 0)
+    return _between(items, start, max(start, stop))
+
+
+def _between(items: Any, start: int, stop: int) -> Iterator[Any]:
+    """It takes no item beyond the last that it gives, since making one may have an effect."""
+    if stop:
+        for at, item in enumerate(items):
+            if at >= start:
+                yield item
+            if at + 1 == stop:
+                return
+
+
+@models(itertools.takewhile)
+def _takewhile(predicate: Any, items: Any, /) -> Iterator[Any]:
+    for item in items:
+        if not predicate(item):
+            return
+        yield item
+
+
 @models(itertools.pairwise)
 def _pairwise(items: Any, /) -> Iterator[Any]:
     last = MISSING

@@ -167,6 +167,34 @@ def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
     return gap <= abs(relative * y) or gap <= abs(relative * x) or gap <= absolute
 
 
+@models(math.hypot)
+def _hypot(*coordinates: Any) -> float:
+    return _norm(coordinates)
+
+
+@models(math.dist)
+def _dist(p: Any, q: Any, /) -> float:
+    return _norm(real(one) - real(other) for one, other in zip(p, q, strict=True))
+
+
+def _norm(coordinates: Any) -> float:
+    """Python's method varies by release, but away from a tie each gives the nearest float."""
+    total = lost = 0.0
+    for each in coordinates:
+        x = abs(real(each))
+        require(x == 0 or 1e-140 < x < 1e140)  # so that the square and its error are exact
+        square = x * x
+        large, small = max(total, square), min(total, square)
+        total = large + small
+        lost += (small - (total - large)) + _c("llvm.fma.f64", x, x, -square)
+    if not total:
+        return 0.0
+    root = math.sqrt(total)
+    step: float = (_c("llvm.fma.f64", -root, root, total) + lost) / (2 * root)
+    require(root + step * (1 - 1e-6) == root + step * (1 + 1e-6))
+    return root + step
+
+
 @models(math.gcd)
 def _gcd(*integers: Any) -> int:
     divisor = 0

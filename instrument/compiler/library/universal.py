@@ -12,11 +12,19 @@ import numpy as np
 from graft.instrument.compiler import kinds, numbers
 from graft.instrument.compiler.kinds import Value, known
 from graft.instrument.compiler.library.arrays import scalar_type
+from graft.instrument.compiler.library.iteration import mapped
 from graft.instrument.compiler.library.primitives import (
+    each_option,
     refuse,
     require,
 )
-from graft.instrument.compiler.lowering import MODELS, Lowering, primitive
+from graft.instrument.compiler.library.ufunc_loops import result_type, run_loop
+from graft.instrument.compiler.lowering import MODELS, Lowering, models, primitive
+
+_BY_LOOP = """
+    arccos arcsin arctan arctan2 cbrt ceil cos cosh exp exp2 expm1 floor hypot log log10 log1p log2
+    logaddexp power rint sign sin sinh square tan tanh trunc
+"""
 
 
 def _universal(on_scalar: Any) -> Any:
@@ -57,6 +65,39 @@ def _picking(beats: Any) -> Any:
 
 MODELS[np.minimum] = _picking(operator.lt)
 MODELS[np.maximum] = _picking(operator.gt)
+
+
+@models(np.clip)
+def _clip(a: Any, a_min: Any, a_max: Any) -> Any:
+    if a_min is None or a_max is None:
+        refuse("it calls numpy.clip with one bound; use min or max")
+    scalar = result_type(np.clip, a, a_min, a_max)
+    return np.minimum(np.maximum(scalar(a), scalar(a_min)), scalar(a_max))
+
+
+def _by_loop(ufunc: np.ufunc) -> Any:
+    count = ufunc.nin
+
+    def function(*operands: Any) -> Any:
+        if len(operands) != count:
+            refuse("it gives a function of numpy an `out` argument, or too few")
+
+        def of_type(scalar: Any) -> Any:
+            given = mapped(scalar, operands)
+            if ufunc is np.power and scalar is np.int64:
+                return given[0] ** given[1]  # This loop can raise, which a kernel cannot.
+            if ufunc is np.logaddexp:  # It warns if this overflows, though its result is finite.
+                require(not math.isnan(given[0] - given[1]))
+            result = run_loop(ufunc, *given)
+            require(math.isfinite(result))  # Otherwise numpy may warn.
+            return result
+
+        return each_option(result_type(ufunc, *operands), of_type)
+
+    return function
+
+
+MODELS.update({getattr(np, name): _by_loop(getattr(np, name)) for name in _BY_LOOP.split()})
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Where machine arithmetic and Python part ways, a kernel gives what Python gives."""
 
 import math
+import random
 
 import pytest
 from both_engines import run_cases
@@ -25,6 +26,9 @@ DIFFERENCES = [
     ("sqrt of a negative", "math.sqrt(x)", given(x=-0.0), given(x=-1.0)),
     ("log of zero", "math.log(x)", given(x=5e-324), given(x=0.0)),
     ("exp overflows", "math.exp(x)", given(x=-1000.0), given(x=1000.0)),
+    ("numpy warns of log(0)", "np.log(x)", given(x=5e-324), given(x=0.0)),
+    ("logaddexp warns", "np.logaddexp(x, y)", given(y=-INF), given(x=1e308, y=-1e308)),
+    ("hypot near a tie", "math.hypot(x, y)", given(x=3.0, y=4.0), given(x=1.0, y=2.0**-26)),
     ("int of NaN", "int(x)", given(x=-2.9), given(x=NAN)),
     ("int of a huge float", "int(x)", given(x=9e18), given(x=1e19)),
     ("negative power", "a ** b", given(2, -1), given(0, -1)),
@@ -80,4 +84,20 @@ def test_sum_of_floats_is_compensated_only_where_python_does_it(monkeypatch):
 def test_min_and_max_keep_the_first_of_a_tie_or_a_nan(monkeypatch):
     inputs = [given(x=NAN, y=1.0), given(x=1.0, y=NAN), given(x=0.0, y=-0.0), given(1, x=1.0)]
     handed, _ = run_cases(["min(x, y), max(x, y), min(a, x), max(x, a)"], inputs, monkeypatch)
+    assert not handed
+
+
+def test_numpy_functions_and_norms_round_as_in_python(monkeypatch):
+    cases = [
+        "np.exp(x), np.log(y), np.tanh(x), np.sin(x), np.log1p(y), np.cbrt(x), np.rint(x)",
+        "np.exp(np.float32(x)), np.log(np.float32(y)), np.cos(np.int16(a)), np.square(a)",
+        "np.power(y, x), np.hypot(x, a), np.arctan2(np.float32(x), y), np.logaddexp(x, y)",
+        "math.hypot(x, y), math.hypot(a, x, y), math.hypot(), math.dist((x, a), [y, 0.5])",
+    ]
+    draw = random.Random(0)
+    inputs = [
+        given(draw.randrange(99), x=draw.uniform(-20, 20), y=draw.lognormvariate(0, 3))
+        for _ in range(100)
+    ]
+    handed, _ = run_cases(cases, inputs, monkeypatch)
     assert not handed

@@ -1,5 +1,6 @@
 """Whole programs on the compiled engine: ids, edges, checks, threads, the cache and refusals."""
 
+import ctypes
 import importlib
 import linecache
 import textwrap
@@ -11,6 +12,7 @@ from both_engines import agree, handed_back, module_of, small_graph
 import graft
 from graft.examples import bfs, colouring, label_propagation, matching, pagerank, random_walk
 from graft.instrument.compiler import native
+from graft.instrument.compiler.combiner import compile_combiner
 from graft.instrument.compiler.errors import NotCompilable
 from graft.instrument.compiler.executor import CompiledExecutor
 from graft.runtime.bsp.definition import Definition
@@ -275,7 +277,11 @@ def test_a_damaged_cache_is_compiled_again(compilations, tmp_path):
     ("statement", "reason"),
     [
         ("vertex.set_value(len(f'{vertex.id}'))", "it formats a string"),
-        ("vertex.set_value(np.random.randint(3))", "vertex.random compiles"),
+        ("vertex.set_value(np.random.randint(3))", "use vertex.random.random()"),
+        ("vertex.set_value(np.median(messages))", "it calls numpy.median; use statistics.median"),
+        ("list(itertools.groupby(messages))", "it calls itertools.groupby; use a Counter"),
+        ("np.exp(np.ones(2))", "numpy.exp on an array; call it on each number"),
+        ("np.exp(np.int8(vertex.id))", "gives float16; pass it floats"),
         ("self.seen = vertex.id", "it changes self.seen, which outlives the call"),
         ("self.known.append(vertex.id)", "a container that outlives the call"),
         ("vertex.set_value(math.gamma(vertex.id))", "it calls math.gamma"),
@@ -297,7 +303,8 @@ def test_an_obstacle_is_named_with_its_line(statement, reason):
 @pytest.mark.parametrize(
     ("declared", "reason"),
     [
-        ("dataclasses.make_dataclass('S', ['a'])", "is S, which needs @dataclass(frozen=True)"),
+        ("dataclasses.make_dataclass('S', [('a', int)])", "declare it @dataclass(frozen=True)"),
+        ("dataclasses.make_dataclass('S', [('a', list)])", "has the field S.a, which is not a"),
         ("NamedTuple('S', [('a', int), ('b', list)])", "has the field S.b, which is not a number"),
         ("np.float16", "is float16"),
     ],
@@ -306,6 +313,23 @@ def test_a_type_that_is_not_numbers_is_explained(declared, reason):
     with pytest.raises(NotCompilable) as caught:
         graft.run(program("pass", f"{declared}, None, int"), small_graph(), engine="compiled")
     assert reason in caught.value.reason
+
+
+def test_a_refusal_names_the_file_from_the_working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    refusal = NotCompilable("it calls open", str(tmp_path / "walk.py"), 3)
+    assert str(refusal) == "walk.py, line 3: cannot be compiled, because it calls open."
+
+
+def test_a_combiner_may_call_a_loop_of_numpy_and_is_cached(compilations):
+    members = "combiner = staticmethod(lambda a, b: np.logaddexp(a, b))"
+    definition = Definition(program("pass", "float, None, float", members)())
+    for _ in range(2):
+        combiner, rows = compile_combiner(definition), np.array([0.3, -1.7])
+        combine = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)(combiner.address)
+        assert combine(rows.ctypes.data, rows[1:].ctypes.data) == 0
+        assert rows[0] == np.logaddexp(0.3, -1.7)
+    assert len(compilations) == 1
 
 
 def test_auto_says_why_it_stays_in_python(capsys):

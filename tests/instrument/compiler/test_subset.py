@@ -13,7 +13,7 @@ TAME = [
 ]
 
 HELPERS = """
-import bisect, heapq
+import bisect, heapq, statistics
 
 class Colour(enum.Enum):
     RED = 1
@@ -112,6 +112,7 @@ NUMBERS = [
     "np.maximum(a, 1.5), np.minimum(np.int16(a), b), np.iinfo(np.int16).max - a, np.finfo(float).eps",
     "np.int16(a) < b, np.float32(y) == y, np.uint8(abs(a)) + np.int8(b), -np.int16(a) // 2",
     "(np.int8(a) > 0) + (np.int8(b) > 0), ~(np.int8(a) > 0), np.int64(a).item(), np.sqrt(abs(x))",
+    "np.clip(x, 1, 5), np.clip(a, -2.5, b), np.floor(a), np.sign(a or x), np.power(a, 2), np.exp(a)",
 ]
 
 RECORDS = [
@@ -211,6 +212,10 @@ ITERATION = [
     "sum(p - q for p, q in itertools.combinations(range(a), 2)), max(itertools.product(PRIMES, [a, b]))",
     "bisect.bisect(PRIMES, a), bisect.bisect_left(list(itertools.accumulate(PRIMES)), a)",
     "sum(q - p for p, q in itertools.pairwise(itertools.chain(PRIMES, [a])))",
+    "next(n for n in itertools.count(a, 2) if n > b), sum(itertools.takewhile(lambda n: n < a, PRIMES))",
+    "sum(itertools.islice((1 / (3 - n) for n in range(9)), b)), sum(itertools.islice(PRIMES, b, a + 9))",
+    "statistics.fmean(n * x for n in range(a)), statistics.mode([a, b, 5, b]), statistics.median(range(a))",
+    "statistics.median_low([a, b, x, y]), statistics.median_high(range(b)), statistics.median([a, x])",
 ]
 
 LISTS = [
@@ -253,6 +258,12 @@ LISTS = [
         counts[n * b % len(counts)] += 1
     counts[-1] = x
     return counts.sum(), counts.max(), counts.argmin(), counts[0], (counts > 2).sum(), counts.tolist()[0]
+    """,
+    """
+    items = np.asarray([a, b, 4])
+    np.asarray(items)[0] += 1
+    np.asarray(items, float)[1] += 1
+    return items[items > 3].sum(), items[np.array([b, 0]) % 4].sum(), len(items[items > 99])
     """,
     """
     shares = np.arange(300 + a) * 0.1 + y
