@@ -47,7 +47,8 @@ def _overview(name: str, facts: Mapping[str, Any]) -> Iterator[str]:
     if handed_back := facts["num_handed_back"]:
         yield f"The kernel handed {counted(handed_back, 'call')} back to Python."
     if created := facts["num_created_by_message"]:
-        yield f"Messages to unknown ids created {counted(created, 'vertex', 'vertices')}."
+        vertices = counted(created, "vertex", "vertices")
+        yield f"Messages to unknown or removed ids created {vertices}."
 
 
 def _exception(count: int, failure: Failure, where: str) -> str:
@@ -100,8 +101,8 @@ def _next_steps(facts: Mapping[str, Any]) -> Iterator[str]:
     # Without a name, commands take the latest run, which this is if it lies among the others.
     trace = "" if folder.startswith(".graft") else f" {shlex.quote(folder)}"
     if facts["num_violations"] or facts["num_exceptions"]:
-        yield f"Next: graft reproduce{trace} -o test_bug.py   (or: graft show, debug, ui)"
+        yield f"Next: graft reproduce{trace} -o test_bug.py   (or: graft show, debug, ui{trace})"
     elif facts["cycle"]:
         yield f"Next: graft show{trace} --replay"
     else:
-        yield f"Next: graft show{trace}   (or: graft ui)"
+        yield f"Next: graft show{trace}   (or: graft ui{trace})"

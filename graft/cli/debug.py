@@ -18,7 +18,7 @@ def debug(
     from graft.reproducer import debugging
     from graft.reproducer.jobs.replaying import debug_job
 
-    store = Store.open(trace)
+    store = Store.open(selecting.named_or_latest(trace))
     call = {"vertex": vertex, "superstep": superstep, "master": master}
     selecting.require_fitting(store.kind, {**call}, {"key": key, "line": line})
     if store.kind == "job":

@@ -1,17 +1,18 @@
 """graft diff"""
 
 import json
+import shlex
 from typing import Annotated
 
 import typer
 
 
 def diff(
-    first: Annotated[str, typer.Argument(metavar="TRACE", help="The run before.")],
-    second: Annotated[str, typer.Argument(metavar="TRACE", help="The run after.")],
+    first: Annotated[str, typer.Argument(metavar="BEFORE", help="The trace of one run.")],
+    second: Annotated[str, typer.Argument(metavar="AFTER", help="The trace of the other.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
-    """Find the first superstep and the vertices where two runs differ."""
+    """Find where two runs of a vertex program first differ."""
     from graft.cli.boundary import FAILED
     from graft.cli.progress import progress_display
     from graft.cli.supervision import results_stream
@@ -21,7 +22,10 @@ def diff(
     with results_stream(exclusive=True) as stream:
         with progress_display() as progress:
             found = diffing.diff(first, second, progress=progress)
-        text = json.dumps(found.to_json()) if as_json else printable("\n".join(found.text()))
-        print(text, file=stream)
+        lines = list(found.text())
+        for vertex in found.vertices[:1]:
+            call = ["--vertex", str(vertex), "--superstep", str(found.superstep)]
+            lines.append(f"Next: {shlex.join(['graft', 'show', second, *call, '--replay'])}")
+        print(json.dumps(found.to_json()) if as_json else printable("\n".join(lines)), file=stream)
     if found.superstep is not None:
         raise typer.Exit(FAILED)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import shlex
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from graft.cli.trace_text import _more, _section, table
+from graft.cli.lines import Lines, more, section, table
 from graft.plugins.encoding import describe
 from graft.plugins.jobs import phrases as job_phrases
 from graft.plugins.jobs.captures import JobCapture, JobRaised, OutputViolation, Pair
@@ -16,8 +16,6 @@ from graft.plugins.jobs.trace import JobTrace
 from graft.plugins.trace import phrases
 from graft.plugins.trace.store import Store
 from graft.runtime.text import counted, printable
-
-Lines = Iterator[str]
 
 _ENDINGS = {"exception": "raised", "hang": "hung", "crash": "crashed"}
 
@@ -51,7 +49,7 @@ class JobText:
         for failure in summary["failures"][: self._items]:
             yield ""
             yield from self._failure(failure, captures[failure["capture"]])
-        yield from _more(self._items, len(summary["failures"]))
+        yield from more(self._items, len(summary["failures"]))
 
     def _failure(self, failure: Mapping[str, Any], capture: JobCapture) -> Lines:
         cause: JobRaised | OutputViolation
@@ -88,18 +86,18 @@ class JobText:
         caller = job_phrases.caller(capture)
         yield f"A call of {caller}" + (subject and f" on {subject}")
         why = "; ".join(job_phrases.REASONS.get(each, each) for each in capture.reasons)
-        yield from _section("captured", [why])
+        yield from section("captured", [why])
         if subject:
-            yield from _section("given", [self._values(capture)])
+            yield from section("given", [self._values(capture)])
         if capture.emitted is not None:
             pairs = [self._pair(pair) for pair in capture.emitted[: self._items]]
-            pairs += _more(len(pairs), capture.num_emitted)
-            yield from _section("yielded", pairs or ["nothing"])
+            pairs += more(len(pairs), capture.num_emitted)
+            yield from section("yielded", pairs or ["nothing"])
         breaches = [*capture.violations, *capture.checker_faults]
         offences = [job_phrases.offence(each) for each in breaches[: self._items]]
-        yield from _section("checks", [*offences, *_more(self._items, len(breaches))])
+        yield from section("checks", [*offences, *more(self._items, len(breaches))])
         if capture.exception:
-            yield from _section("raised", capture.exception.traceback.splitlines())
+            yield from section("raised", capture.exception.traceback.splitlines())
 
     def _pair(self, pair: Pair) -> str:
         both = f"{describe(pair.key, self._limit)}, {describe(pair.value, self._limit)}"
@@ -111,7 +109,7 @@ class JobText:
             reasons = ", ".join(each.reasons)
             rows.append([str(each.step), each.method, job_phrases.subject(each), reasons])
         yield from table(rows)
-        yield from _more(self._items, len(captures))
+        yield from more(self._items, len(captures))
 
 
 def next_commands(*commands: Sequence[str]) -> Lines:
@@ -133,7 +131,8 @@ def show_job(
         from graft.reproducer.jobs.replaying import replay_job
 
         done = replay_job(store, key, line)
-        print(json.dumps(done.to_json()) if as_json else printable("\n".join(done.text())))
+        lines = [*JobText(store.sources, whole).capture(done.capture), "", *done.text()]
+        print(json.dumps(done.to_json()) if as_json else printable("\n".join(lines)))
         return
     trace = JobTrace(store)
     captures = trace.select(key, line)

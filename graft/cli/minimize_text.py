@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from graft.cli.lines import table
 from graft.runtime.text import counted, printable
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ def minimization_lines(found: Mapping[str, Any]) -> Iterator[str]:
     yield f"It took {executions} over {processed} in all, in {found['seconds']:.1f} s."
     if written := [found[name] for name in ("output", "test") if found[name]]:
         yield f"Wrote {' and '.join(written)}."
+    else:
+        yield "No file was written. -o FILE writes what is left, and --test FILE a test."
 
 
 def _listed(found: Mapping[str, Any]) -> Iterator[str]:
@@ -58,8 +61,6 @@ def _listed(found: Mapping[str, Any]) -> Iterator[str]:
 
 def show_minimization(store: Store, as_json: bool = False) -> None:
     """`graft show` for a minimization's trace."""
-    from graft.cli.trace_text import table
-
     rounds = store.rows("rounds")
     if as_json:
         print(json.dumps(store.summary | {"rounds": list(rounds)}))

@@ -48,7 +48,9 @@ _Texts = list[str] | None
 @dataclass(frozen=True)
 class RunOptions:
     assignments: Annotated[_Texts, _option("--set", "NAME=VALUE", "Set a parameter.")] = None
-    format: Annotated[_Text, _option("--format", "NAME", "The graph's format.")] = None
+    format: Annotated[
+        _Text, _option("--format", "NAME", "edges, adjacency, json and more; else detected.")
+    ] = None
     undirected: Annotated[bool, _option("--undirected", None, "Add missing reverse edges.")] = False
     columns: Annotated[_Text, _option("--columns", "A,B[,W]", "Source, target, weight.")] = None
     encoding: Annotated[str, _option("--encoding", "NAME", "The input's; UTF-8 by default.")] = (
@@ -60,9 +62,13 @@ class RunOptions:
         _Text, _option("--cluster", "ADDRESS", "A Dask scheduler to run on, or local.")
     ] = None
     engine: Annotated[str, _option("--engine", "NAME", "auto, python or compiled.")] = "auto"
-    max_supersteps: Annotated[_Count, _option("--max-supersteps", "N", "Stop after N.")] = None
+    max_supersteps: Annotated[
+        _Count, _option("--max-supersteps", "N", "Stop after N supersteps.")
+    ] = None
     seed: Annotated[int, _option("--seed", "N", "For vertex.random and --capture-random.")] = 0
-    timeout: Annotated[float | None, _option("--timeout", "SECONDS", "For one call.")] = None
+    timeout: Annotated[
+        float | None, _option("--timeout", "SECONDS", "End and capture a call that takes longer.")
+    ] = None
     reducers: Annotated[
         _Count, _option("--reducers", "N", "A job's reduce tasks; 1 by default.")
     ] = None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @takes_run_options
 def perturb(program: Program, inputs: Inputs, options: RunOptions, as_json: Json = False) -> None:
-    """Find results that depend on the order of messages, on splits or on the combiner."""
+    """Find results that depend on order, splits or the combiner."""
     from graft.instrument.loading import load_program
 
     for flag in options.flags_given("cluster", "jsonl"):

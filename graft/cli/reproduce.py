@@ -29,7 +29,7 @@ def reproduce(
     from graft.runtime.errors import GraftError
     from graft.runtime.text import printable
 
-    store = Store.open(trace)
+    store = Store.open(selecting.named_or_latest(trace))
     call = {"vertex": vertex, "superstep": superstep, "master": master}
     selecting.require_fitting(store.kind, {**call, "cover": cover}, {"key": key, "line": line})
     if cover and (vertex is not None or superstep is not None or master):

@@ -12,7 +12,7 @@ def runs(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a run.")] = False,
 ) -> None:
     """List the traces under .graft/runs, the latest first."""
-    from graft.cli.trace_text import table
+    from graft.cli.lines import table
     from graft.plugins.trace.listing import list_runs
     from graft.runtime.text import printable
 

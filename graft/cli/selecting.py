@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 TraceArgument = Annotated[
-    str | None, typer.Argument(metavar="[TRACE]", help="A trace. Default: the latest run.")
+    str | None,
+    typer.Argument(metavar="[TRACE]", help="A trace. Default: the latest run in .graft/runs."),
 ]
 Vertex = Annotated[str | None, typer.Option(metavar="ID", help="Any vertex, captured or not.")]
 Superstep = Annotated[int | None, typer.Option(metavar="N", help="The superstep of the call.")]
@@ -14,6 +15,25 @@ Key = Annotated[str | None, typer.Option("--key", metavar="KEY", help="For a job
 InputLine = Annotated[
     int | None, typer.Option(metavar="N", help="For a job: an input line's call.")
 ]
+
+
+def named_or_latest(trace: str | None) -> str | None:
+    """The run to take a call from. A minimization holds no calls, so it is passed over.
+
+    It says which run it took, since one that was given --trace DIR is not among them.
+    """
+    from graft.cli.boundary import say
+    from graft.plugins.trace.folders import run_folders
+    from graft.plugins.trace.manifest import read_manifest
+    from graft.plugins.trace.phrases import title
+
+    if trace is None:
+        for folder in run_folders():
+            manifest = read_manifest(folder)
+            if manifest["kind"] != "minimize":
+                say(f"From {title(manifest['spec'])}, in {folder}")
+                return str(folder)
+    return trace
 
 
 def require_fitting(kind: str, for_graph: dict[str, object], for_job: dict[str, object]) -> None:

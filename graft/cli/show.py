@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from graft.cli.selecting import TraceArgument, named_or_latest
+
 if TYPE_CHECKING:
     from graft.cli.trace_text import TraceText
     from graft.plugins.trace.reader import Captures, Trace
@@ -17,9 +19,7 @@ if TYPE_CHECKING:
 
 
 def show(
-    trace: Annotated[
-        str | None, typer.Argument(metavar="[TRACE]", help="A trace. Default: the latest run.")
-    ] = None,
+    trace: TraceArgument = None,
     vertex: Annotated[
         str | None, typer.Option(metavar="ID", help="One vertex; alone, its history.")
     ] = None,
@@ -41,7 +41,7 @@ def show(
     whole: Annotated[bool, typer.Option("--all", help="Do not fold long lists or values.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one capture a line.")] = False,
 ) -> None:
-    """Show what a run captured: an overview, a superstep, a vertex or one call."""
+    """Show a run, a superstep, a vertex or one call."""
     from graft.cli.trace_text import TraceText
     from graft.plugins.trace.phrases import caveat
     from graft.plugins.trace.reader import Trace
@@ -51,7 +51,8 @@ def show(
 
     if master and vertex is not None:
         raise GraftError("--master and --vertex exclude each other. Give one of them.")
-    store = Store.open(trace)
+    selects = replay or master or any(each is not None for each in (vertex, superstep, key, line))
+    store = Store.open(named_or_latest(trace) if selects else trace)
     if warning := caveat(store):
         print(printable(warning), file=sys.stderr)
     if store.kind != "graph":

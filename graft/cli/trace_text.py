@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from graft.cli.lines import Lines, more, section, table
 from graft.plugins.captures import Capture, MasterCapture, Raised, Violation
 from graft.plugins.cycle_phrases import cycle_in_words
 from graft.plugins.encoding import describe, same
@@ -15,26 +16,6 @@ from graft.plugins.trace import phrases
 from graft.plugins.trace.reader import Captures, Trace
 from graft.plugins.trace.records import Excerpt
 from graft.runtime.text import counted
-
-Lines = Iterator[str]
-
-_LABEL = 13
-
-
-def table(rows: Sequence[Sequence[str]]) -> Lines:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
-
-
-def _section(label: str, lines: Iterable[str]) -> Lines:
-    for at, line in enumerate(lines):
-        yield f"  {label if at == 0 else '':<{_LABEL}}{line}".rstrip()
-
-
-def _more(shown: int, total: int) -> Lines:
-    if total > shown:
-        yield f"... and {total - shown:,} more (--all shows them)"
 
 
 class TraceText:
@@ -69,8 +50,8 @@ class TraceText:
             yield from cycle_in_words(cycle)
         if trace.index.numbers("supersteps", "capped").any():
             yield "The cap on captures was reached. Failures past it are counted, but not kept."
-        for section in (self._failures(), self._timeline(), self._next()):
-            if lines := list(section):
+        for part in (self._failures(), self._timeline(), self._next()):
+            if lines := list(part):
                 yield from ["", *lines]
 
     def _failures(self) -> Lines:
@@ -86,7 +67,7 @@ class TraceText:
                 for cause, alike in itertools.groupby(failures[:most], self._cause):
                     yield from (f"  {line}" for line in cause)
                     yield from (f"    {self._instance(each)}" for each in alike)
-                yield from (f"    {line}" for line in _more(most, len(failures)))
+                yield from (f"    {line}" for line in more(most, len(failures)))
 
     def _cause(self, failure: Violation | Raised) -> list[str]:
         if isinstance(failure, Raised):
@@ -138,8 +119,10 @@ class TraceText:
             first = trace.captures.excerpts(slice(1), 0)[0].capture
             vertex, superstep = first.vertex, first.superstep
         else:
-            yield "No vertex was captured. Run again with --capture ID, --capture-random N,"
-            yield "--capture-all or a constraint such as --check-value 'value >= 0'."
+            yield "No vertex was captured, but any can be recomputed:"
+            yield "  " + shlex.join(["graft", "why", *named, "--vertex", "ID"])
+            yield "  " + shlex.join(["graft", "show", *named, "--vertex", "ID", "--replay"])
+            yield "To find the wrong ones, run again with, say, --check-value 'value >= 0'."
             return
         who = ["--master"] if vertex is None else ["--vertex", str(vertex)]
         selection = [*named, *who, "--superstep", str(superstep)]
@@ -154,7 +137,7 @@ class TraceText:
         sent = counted(step.messages, "message")
         failures = phrases.failures(step.counts)
         yield f"Superstep {superstep}: {step.active:,} of {totals} ran, {sent}, {failures}"
-        yield from _section("aggregators", self._named(step.aggregators))
+        yield from section("aggregators", self._named(step.aggregators))
         yield ""
         yield from self.listing(captures, "vertex") if captures else ["No vertex was captured."]
 
@@ -180,7 +163,7 @@ class TraceText:
                 ]
             )
         yield from table(rows)
-        yield from _more(self._rows, len(captures))
+        yield from more(self._rows, len(captures))
 
     def first(self, captures: Captures) -> Lines:
         return self._capture(captures.excerpts(slice(1), self._items)[0])
@@ -195,27 +178,30 @@ class TraceText:
         heading = f"Vertex {describe(capture.vertex, None)} in superstep {capture.superstep}"
         yield f"{heading} ({phrases.reasons(capture.reasons)})"
         if capture.active:
-            yield from _section("value before", [describe(capture.value_before, self._limit)])
-            yield from _section("value after", [describe(capture.value_after, self._limit)])
+            yield from section("value before", [describe(capture.value_before, self._limit)])
+            yield from section("value after", [describe(capture.value_after, self._limit)])
         else:
-            yield from _section("inactive", ["it did not run; this is its latest state"])
-            yield from _section("value", [describe(capture.value_after, self._limit)])
+            yield from section("inactive", ["it did not run; this is its latest state"])
+            yield from section("value", [describe(capture.value_after, self._limit)])
         for label, lines, total in self._lists(excerpt):
             if total or capture.active or label == "edges":
-                yield from _section(label, [*lines, *_more(self._items, total)] or ["none"])
-        yield from _section("halted", ["yes" if capture.halted else "no"])
-        yield from _section("mutations", self._mutations(capture))
+                yield from section(label, [*lines, *more(self._items, total)] or ["none"])
+        yield from section("halted", ["yes" if capture.halted else "no"])
+        yield from section("mutations", self._mutations(capture))
         yield from self._context(capture)
         for violation in (*capture.violations, *capture.checker_faults):
             label = "checker" if violation.fault else "violation"
             said = phrases.offence(violation, self._limit)
-            yield from _section(label, [said, *self._cause(violation)])
-        yield from _section("", _more(self._items, excerpt.violations))
+            yield from section(label, [said, *self._cause(violation)])
+        yield from section("", more(self._items, excerpt.violations))
         yield from self._exception(capture.exception)
 
     def _lists(self, excerpt: Excerpt) -> list[tuple[str, Iterable[str], int]]:
         capture, limit = excerpt.capture, self._limit
-        edges = [[f"to {describe(end)}", describe(value, limit)] for end, value in capture.edges]
+        valued = any(value is not None for _, value in capture.edges)
+        edges = [
+            [f"to {describe(end)}", describe(value, limit) * valued] for end, value in capture.edges
+        ]
         outgoing = [
             [
                 f"to {describe(sent.target)}",
@@ -234,7 +220,7 @@ class TraceText:
         for change in capture.mutations[: self._items]:
             where = phrases.place(*change.site) if change.site else ""
             yield f"{phrases.mutation(change, self._limit)}  {where}"
-        yield from _more(self._items, len(capture.mutations))
+        yield from more(self._items, len(capture.mutations))
 
     def masters(self) -> Lines:
         masters = self._trace.masters or [self._trace.master(0)]
@@ -244,32 +230,32 @@ class TraceText:
             raised = master.exception and f"raised {master.exception.type}"
             rows.append([str(master.superstep), read, written, raised or "halted" * master.halted])
         yield from table(rows)
-        yield from _more(self._rows, len(masters))
+        yield from more(self._rows, len(masters))
 
     def _master(self, master: MasterCapture) -> Lines:
         yield f"The master in superstep {master.superstep}"
-        yield from _section("state before", [describe(master.state_before, self._limit)])
-        yield from _section("state after", [describe(master.state_after, self._limit)])
-        yield from _section("halted", ["yes" if master.halted else "no"])
+        yield from section("state before", [describe(master.state_before, self._limit)])
+        yield from section("state after", [describe(master.state_after, self._limit)])
+        yield from section("halted", ["yes" if master.halted else "no"])
         yield from self._context(master)
         yield from self._exception(master.exception)
 
     def _context(self, call: Capture | MasterCapture) -> Lines:
-        yield from _section("read", self._named(call.aggregators["read"]))
-        yield from _section("wrote", self._named(call.aggregators["written"]))
+        yield from section("read", self._named(call.aggregators["read"]))
+        yield from section("wrote", self._named(call.aggregators["written"]))
         vertices = counted(call.total_vertices, "vertex", "vertices")
-        yield from _section("graph", [f"{vertices}, {counted(call.total_edges, 'edge')}"])
+        yield from section("graph", [f"{vertices}, {counted(call.total_edges, 'edge')}"])
         answers = [
             f"{function}() gave {describe(result, self._limit)}"
             for function, result in call.answers
         ]
         printed = [line[: self._limit] for line in call.printed.splitlines()]
         for label, lines in (("outside", answers), ("printed", printed)):
-            yield from _section(label, [*lines[: self._items], *_more(self._items, len(lines))])
+            yield from section(label, [*lines[: self._items], *more(self._items, len(lines))])
 
     def _exception(self, raised: Raised | None) -> Lines:
         if raised:
-            yield from _section("exception", raised.traceback.splitlines())
+            yield from section("exception", raised.traceback.splitlines())
 
     def _named(self, values: Mapping[str, Any]) -> list[str]:
         return [f"{name} = {describe(value, self._limit)}" for name, value in values.items()]

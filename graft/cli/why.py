@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from graft.cli.selecting import TraceArgument
+from graft.cli.selecting import TraceArgument, named_or_latest
 
 
 def why(
@@ -23,7 +23,7 @@ def why(
     from graft.reproducer import explaining
     from graft.runtime.text import printable
 
-    opened = open_trace(trace)
+    opened = open_trace(named_or_latest(trace))
     with results_stream(exclusive=True) as stream:
         with progress_display() as progress:
             found = explaining.why(opened, opened.vertex_id(vertex), superstep, progress=progress)

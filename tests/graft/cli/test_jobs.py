@@ -50,7 +50,9 @@ def test_from_a_failing_run_to_a_test_that_the_fix_turns_green(prices):
     assert not (prices.folder / "out").exists()
     (capture,) = map(json.loads, prices.graft("show", "--json").stdout.splitlines())
     assert (capture["input_line"], capture["exception"]["type"]) == (2, "ValueError")
-    assert "!  9" in prices.graft("show", "--replay").stdout.replace("! 9", "!  9")
+    replayed = prices.graft("show", "--replay").stdout
+    assert "!  9" in replayed.replace("! 9", "!  9")
+    assert "given        'b," in replayed
     assert "(Pdb) 'b'" in prices.graft("debug", input="n\np name\nq\n").stdout
     prices.graft("reproduce", "-o", "test_call.py")
     found = prices.graft("minimize", "prices.py", "bad.csv", "--test", "test_small.py", "--json")

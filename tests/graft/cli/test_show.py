@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ from typer.testing import CliRunner
 
 import graft
 from graft.cli.runs import runs
+from graft.cli.selecting import named_or_latest
 from graft.cli.show import show
+from graft.examples.bfs import BreadthFirstSearch
 from graft.plugins.trace.folders import new_run_folder
 from graft.runtime.errors import GraftError
 from graft.runtime.events import Breach, MasterCall, Notes
@@ -130,3 +133,24 @@ def test_the_overview_counts_as_the_run_did(tmp_path, monkeypatch):
     result = graft.run(Growing, graft.Graph.from_edges([(1, 2)]), graft.DebugConfig(), trace="t")
     assert result.supersteps == 2
     assert "2 supersteps, 2 vertices, 1 edge at the start" in printed(show, "t")
+
+
+def test_a_call_is_taken_from_the_run_before_a_minimization(folder, capsys):
+    graph, config = graft.Graph.from_edges([(0, 1)]), graft.DebugConfig(value_constraint="False")
+    graft.minimize(BreadthFirstSearch, graph, config).write_trace(new_run_folder("minimize"))
+    assert "No file was written" in printed(show)
+    assert "Vertex 7 in superstep 1" in printed(show, "--vertex", "7", "--superstep", "1")
+    assert named_or_latest(None) == str(folder)
+    assert capsys.readouterr().err.endswith(f", in {folder}\n")
+
+
+def test_diff_names_the_call_to_replay(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    graph, config = graft.Graph.from_edges([(0, 1)]), graft.DebugConfig()
+    for source in (0, 1):
+        result = graft.run(BreadthFirstSearch(source=source), graph, config, trace=f"from {source}")
+    assert "(or: graft ui 'from 1')" in str(result)
+    step = project.graft("diff", "from 0", "from 1", status=1).stdout.partition("graft show ")[2]
+    replayed = printed(show, *shlex.split(step))
+    assert "Replay of vertex 0 in superstep 0" in replayed
+    assert "edges        to 1\n" in replayed
