@@ -45,7 +45,7 @@ def main():
     if unknown := [name for name in options.names if name not in BENCHMARKS]:
         parser.error(f"there is no benchmark {unknown[0]!r}. Choose from {', '.join(BENCHMARKS)}.")
     scale = Scale(options.quick, options.patience)
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "pyarrow"))
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "llvmlite", "pyarrow"))
     print(
         f"{available_cores()} cores, {platform.machine()}, {platform.system()}, "
         f"Python {platform.python_version()}, {libraries}"

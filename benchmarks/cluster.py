@@ -80,8 +80,6 @@ def memory(scale):
         ("Without its combiner", f"{__file__}:_Uncombined", 4),
     ]:
         with local_client(workers) as client:
-            # So that the small run loads Numba too, whose size is no part of a graph's.
-            client.run(exec, "import graft.instrument.compiler.delivery_routes", {})
             small = _client_peak(client, program, rmat_file(scale.of(LARGE >> 6)))
             before = client.run(eval, _PEAK)
             large = _client_peak(client, program, path)

@@ -54,7 +54,7 @@ def _starting(scale):
             printed = subprocess.check_output(
                 [*command, "--engine", "compiled", "--json"],
                 cwd=folder,
-                env=os.environ | {"GRAFT_CACHE_DIR": folder, "NUMBA_CACHE_DIR": folder},
+                env=os.environ | {"GRAFT_CACHE_DIR": folder},
             )
             row(caches, duration(json.loads(printed)["seconds"]["compile"]))
 

@@ -4,7 +4,6 @@ import functools
 import os
 import tempfile
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -100,9 +99,6 @@ class Run:
 
     def __init__(self, program, graph, config=None, **settings):
         self._given = program, graph, config, Settings(**settings)
-        if settings.get("engine") == "compiled":
-            # A small run uses Numba only once it has started, so start it for all alike.
-            import_module("graft.instrument.compiler.delivery_routes")
 
     def result(self):
         with tempfile.TemporaryDirectory() as folder:

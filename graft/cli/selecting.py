@@ -18,21 +18,14 @@ InputLine = Annotated[
 
 
 def named_or_latest(trace: str | None) -> str | None:
-    """The run to take a call from. A minimization holds no calls, so it is passed over.
-
-    It says which run it took, since one that was given --trace DIR is not among them.
-    """
+    """It says which run it took, since one that was given --trace DIR is not among them."""
     from graft.cli.boundary import say
-    from graft.plugins.trace.folders import run_folders
-    from graft.plugins.trace.manifest import read_manifest
+    from graft.plugins.trace.manifest import latest_with_calls, read_manifest
     from graft.plugins.trace.phrases import title
 
-    if trace is None:
-        for folder in run_folders():
-            manifest = read_manifest(folder)
-            if manifest["kind"] != "minimize":
-                say(f"From {title(manifest['spec'])}, in {folder}")
-                return str(folder)
+    if trace is None and (folder := latest_with_calls()):
+        say(f"From {title(read_manifest(folder)['spec'])}, in {folder}")
+        return str(folder)
     return trace
 
 

@@ -1,1 +1,1 @@
-"""Lowers compute() to a Numba kernel."""
+"""Lowers compute() to a kernel of machine code."""

@@ -13,16 +13,16 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numba.core import event
 
-from graft.instrument.compiler import delivery_kernels as kernels
-from graft.instrument.compiler import delivery_sinks as sinks
-from graft.instrument.compiler.delivery_folds import Folding, folding_of
-from graft.runtime.arrays import Array, offsets_of
+from graft.instrument.compiler.delivery_loops import Loops
+from graft.instrument.compiler.passes import graph_arrays
+from graft.runtime.arrays import Array, distinct, offsets_of
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.delivery import no_mail
 from graft.runtime.bsp.effects import BROADCAST, Effects, Mail
 from graft.runtime.bsp.state import State
+from graft.runtime.program import AND, MAX, MIN, OR, OVERWRITE
+from graft.runtime.shapes import Number
 
 T = TypeVar("T")
 
@@ -30,7 +30,8 @@ _THREADED = 100_000  # calls and messages that pay for waking another thread
 _PARTS_PER_THREAD = 8
 _DENSE_SHARE = 1 / 8  # of the slots: more messages than this pay for a pass over all slots
 _PULLED_SHARE = 3 / 4  # of the edges: more messages than this pay for a pass over all edges
-_NUMBA_AT_WORK = "numba:compiler_lock"  # held to compile, and to read the cache
+_MOST_ROWS = 1 << 32  # that a cursor can count
+_PICKERS = (MIN, MAX, min, max, AND, OR, OVERWRITE)  # combiners that give one of their arguments
 
 
 class Sends(NamedTuple):
@@ -57,7 +58,11 @@ class Router:
         self._definition = definition
         self._workers = workers
         self._seconds = seconds
-        self._folding = folding_of(definition)
+        self._loops = Loops(definition, seconds)
+        layout, combiner = definition.layouts.message, definition.combiner
+        self._dtype = layout.dtype
+        self._picks = isinstance(layout.shape, Number) and any(combiner is c for c in _PICKERS)
+        self._identity = _identity(combiner, layout.dtype) if self._picks else None
         self._pool = ThreadPoolExecutor(max(workers - 1, 1), "graft-delivery")
         self._buffers: dict[str, Array] = {}
         self._counting = np.arange(0)
@@ -66,206 +71,202 @@ class Router:
 
     def deliver(self, state: State, effects: Sequence[Effects]) -> Mail | None:
         """None if Python must do it."""
-        if self._folding is None:
-            return None
-        self._slots, self._edges = state.slots.count, state.edges
+        self._slots, self._edges, self._graph = state.slots.count, state.edges, graph_arrays(state)
         if state.edges.changes:
             self._in_edges = None
         outboxes = [
             Sends(
-                state.task.active[piece.first : piece.stop],
-                piece.outbox.offsets,
-                piece.outbox.targets,
-                piece.outbox.messages.view(self._folding.dtype),
+                np.ascontiguousarray(state.task.active[piece.first : piece.stop], np.int32),
+                np.ascontiguousarray(piece.outbox.offsets, np.int64),
+                np.ascontiguousarray(piece.outbox.targets, np.int32),
+                np.ascontiguousarray(piece.outbox.messages, self._dtype),
             )
             for piece in effects
             if len(piece.outbox.targets)
         ]
-        with event.install_timer(_NUMBA_AT_WORK, self._count_as_compiling):
-            mail = self._route(outboxes, self._folding)
-        dtype = self._definition.layouts.message.dtype
-        return mail and mail._replace(messages=mail.messages.view(dtype))
+        try:
+            return self._route(outboxes)
+        finally:
+            del self._graph  # The barrier may replace these arrays.
 
     def close(self) -> None:
         self._pool.shutdown()
 
-    def _count_as_compiling(self, seconds: float) -> None:
-        self._seconds["compile"] += seconds
-
-    def _route(self, outboxes: list[Sends], folding: Folding) -> Mail | None:
+    def _route(self, outboxes: list[Sends]) -> Mail | None:
         work = sum(len(each.senders) + len(each.targets) for each in outboxes)
         self._threads = min(self._workers, 1 + work // _THREADED)
-        surveys = self._share(
-            lambda _, each: kernels.survey(each[0], each[1], each[2], self._edges.degrees), outboxes
-        )
-        sizes = [size for size, _ in surveys]
+        surveys = self._share(lambda _, each: self._over(each, "survey"), outboxes)
+        sizes = [each["sent"] for each in surveys]
         if not (sent := sum(sizes)):
             return no_mail(self._definition)
         # A lane costs a pass over the slots, so each needs its share of messages.
         self._threads = min(self._workers, 1 + sent // max(_THREADED, self._slots // 2))
-        if folding.identity is not None and (mail := self._in_any_order(outboxes, folding, sent)):
+        if self._picks and (mail := self._in_any_order(outboxes, sent)):
             return mail
-        broadcasts = all(once for _, once in surveys) and not self._edges.changes
-        if broadcasts and folding.fold is not None and sent >= _PULLED_SHARE * self._edges.count:
-            return self._pulled_totals(outboxes, folding, sent)
-        if folding.fold is not None:
-            return self._pushed_totals(outboxes, folding, sent)
+        broadcasts = all(each["most"] == 1 for each in surveys) and not self._edges.changes
+        if self._definition.combiner is not None:
+            pulls = broadcasts and sent >= _PULLED_SHARE * self._edges.count
+            return (self._pulled_totals if pulls else self._pushed_totals)(outboxes, sent)
         if broadcasts and sent == self._edges.count:
             # Transposing costs as much as one push, so wait to see that it will be used again.
             if self._could_pull:
-                return self._pulled_rows(outboxes, folding)
+                return self._pulled_rows(outboxes)
             self._could_pull = True
-        return self._pushed_rows(outboxes, sizes)
+        if sent >= _MOST_ROWS:
+            return None
+        return self._pushed_rows(outboxes, sizes, "push_rows", self._dtype)
 
-    def _in_any_order(self, outboxes: list[Sends], folding: Folding, sent: int) -> Mail | None:
+    def _in_any_order(self, outboxes: list[Sends], sent: int) -> Mail | None:
         """For a minimum or maximum, where the messages are such that order changes no bit."""
         if sent < _DENSE_SHARE * self._slots / 16:
             return None
         first = outboxes[0].messages[:1]
-        bits = np.dtype(f"u{first.itemsize}")
-        if all(kernels.all_are(each.messages.view(bits), first.view(bits)[0]) for each in outboxes):
+        if all(_all_are(each.messages, first) for each in outboxes):
             return self._marked(outboxes, first, sent)
-        if sent < _DENSE_SHARE * self._slots:
+        if self._identity is None or sent < _DENSE_SHARE * self._slots:
             return None
-        lanes = self._lanes("extremes", folding.dtype, self._slots, folding.identity)
+        identity = self._identity
+        lanes = self._lanes("extremes", self._dtype, self._slots, identity[0])
 
-        def push(lane: int, sends: Sends) -> bool:
-            entries = sends.messages[sends.offsets[0] : sends.offsets[-1]]
-            if not kernels.ordered(entries, folding.identity):
-                return True
-            return self._push(sinks.Extremes(folding.fold, lanes[lane]), sends)
+        def push(lane: int, sends: Sends) -> int:
+            return self._over(sends, "push_extremes", totals=lanes[lane], identity=identity)["done"]
 
         def collect(_: int, part: tuple[int, int]) -> tuple[Array, Array]:
-            slots, totals = (np.empty(part[1] - part[0], t) for t in (np.int32, folding.dtype))
-            found = kernels.list_extremes(
-                folding.fold, lanes, folding.identity, *part, slots, totals
-            )
-            return slots[:found], totals[:found]
+            slots, merged = (np.empty(part[1] - part[0], t) for t in (np.int32, self._dtype))
+            given = {"identity": identity, "first": part[0], "stop": part[1], "merged": merged}
+            found = self._listed("list_extremes", lanes, totals=lanes, slots=slots, **given)
+            return slots[:found], merged[:found]
 
-        gave_up = any(self._share(push, self._split(outboxes)))
+        done = all(self._share(push, self._split(outboxes)))
         slots, totals = zip(*self._share(collect, _ranges(self._slots, self._threads)), strict=True)
-        return None if gave_up else self._one_each(np.concat(slots), np.concat(totals), sent)
+        return self._one_each(np.concat(slots), np.concat(totals), sent) if done else None
 
     def _marked(self, outboxes: list[Sends], message: Array, sent: int) -> Mail:
         """Everyone sent `message`, so all that is left to find is who gets it."""
-        lanes = self._lanes("marks", np.uint64, self._slots // 64 + 1)
+        lanes = self._lanes("marks", np.uint32, self._slots // 32 + 1)
         self._share(
-            lambda lane, each: self._push(sinks.Marks(lanes[lane]), each), self._split(outboxes)
+            lambda lane, each: self._over(each, "push_marks", marks=lanes[lane]),
+            self._split(outboxes),
         )
         slots = np.empty(min(sent, self._slots) + 1, np.int32)
-        found = kernels.list_marks(lanes, slots)
+        found = self._listed("list_marks", lanes, marks=lanes, slots=slots)
         return self._one_each(slots[:found], np.full(found, message[0]), sent)
 
-    def _pushed_totals(self, outboxes: list[Sends], folding: Folding, sent: int) -> Mail | None:
+    def _pushed_totals(self, outboxes: list[Sends], sent: int) -> Mail | None:
         """On one thread: to skip the messages for another's slots costs more than it saves."""
-        totals = self._buffer("totals", folding.dtype, self._slots)
+        totals = self._buffer("totals", self._dtype, self._slots)
         seen = self._buffer("seen", np.bool_, self._slots)
-        reached, found = np.empty(min(sent, self._slots), np.int32), np.zeros(1, np.int64)
-        sink = sinks.Totals(folding.fold, totals, seen, reached, found)
-        gave_up = any(self._push(sink, each) for each in outboxes)
-        slots = np.sort(reached[: found[0]])
+        slots, done = self._reached(
+            outboxes, min(sent, self._slots), "push_totals", totals=totals, seen=seen
+        )
+        slots.sort()
         seen[slots] = False
-        return None if gave_up else self._one_each(slots, totals.take(slots), sent)
+        return self._one_each(slots, totals.take(slots), sent) if done else None
 
-    def _pushed_rows(self, outboxes: list[Sends], sizes: list[int]) -> Mail:
+    def _reached(
+        self, outboxes: list[Sends], most: int, loop: str, **registers: Any
+    ) -> tuple[Array, bool]:
+        """The slots that a loop lists, and whether it came to its end."""
+        slots, found = np.empty(most, np.int32), 0
+        for each in outboxes:
+            final = self._over(each, loop, slots=slots, found=found, **registers)
+            found = final.get("found", found)
+            if not final["done"]:
+                return slots[:found], False
+        return slots[:found], True
+
+    def _pushed_rows(self, outboxes: list[Sends], sizes: list[int], loop: str, dtype: Any) -> Mail:
         """A counting sort. Each lane has a run of senders, which keeps the messages in order."""
-        sent = sum(sizes)
-        dense = sent >= _DENSE_SHARE * self._slots
-        runs = self._runs(outboxes, sizes)
-        cursor = np.uint32 if sent < 1 << 32 else np.int64
-        lanes = self._lanes(f"counts of {cursor}", cursor, self._slots)
+        sent, runs = sum(sizes), self._runs(outboxes, sizes)
+        lanes = self._lanes("cursors", np.uint32, self._slots)
 
-        def push_runs(sink_of: Callable[[Array], Any]) -> None:
+        def push(loop: str, **more: Array) -> None:
             self._share(
-                lambda _, at: [self._push(sink_of(lanes[at]), each) for each in runs[at]],
+                lambda _, at: [self._over(s, loop, cursors=lanes[at], **more) for s in runs[at]],
                 range(len(runs)),
             )
 
-        push_runs(sinks.Counts)
-        candidates = self._numbers(self._slots) if dense else self._receivers(outboxes, sent)
-        room = min(sent, len(candidates)) + 1
-        receivers, offsets = np.empty(room, np.int32), np.empty(room, np.int64)
-        found = kernels.set_cursors(lanes, candidates, receivers, offsets)
-        rows = np.empty(sent, outboxes[0].messages.dtype)
-        push_runs(lambda cursors: sinks.Rows(cursors, rows))
-        lanes[:, slice(None) if dense else candidates] = 0
-        return Mail(receivers[:found], offsets[: found + 1], rows, sent)
+        push("push_counts")
+        among: dict[str, Any] = {"count": self._slots}
+        if sent < _DENSE_SHARE * self._slots:
+            candidates = distinct(self._reached(outboxes, sent, "push_receivers")[0])
+            among = {"count": len(candidates), "candidates": candidates}
+        room = min(sent, among["count"]) + 1
+        slots, offsets = np.empty(room, np.int32), np.empty(room, np.int64)
+        found = self._listed(
+            "set_cursors", lanes, cursors=lanes, slots=slots, offsets=offsets, **among
+        )
+        rows = np.empty(sent, dtype)
+        push(loop, rows=rows)
+        lanes[:, among.get("candidates", slice(None))] = 0
+        return Mail(slots[:found], offsets[: found + 1], rows, sent)
 
-    def _receivers(self, outboxes: list[Sends], sent: int) -> Array:
-        sink = sinks.Receivers(np.empty(sent, np.int32), np.zeros(1, np.int64))
-        for each in outboxes:
-            self._push(sink, each)
-        sink.slots.sort()
-        return sink.slots[np.diff(sink.slots, prepend=-1) > 0].astype(np.int64)
-
-    def _pulled_totals(self, outboxes: list[Sends], folding: Folding, sent: int) -> Mail | None:
-        edges = self._transposed(folding)
-        everyone = sent == self._edges.count
-        posted, sending = self._staged(outboxes, folding, everyone)
-        totals = np.empty(len(edges.receivers), folding.dtype)
+    def _pulled_totals(self, outboxes: list[Sends], sent: int) -> Mail | None:
+        edges, everyone = self._transposed(), sent == self._edges.count
+        # Where a row is more than its fields, the rest must be zero too.
+        totals = (np.zeros if self._dtype.names else np.empty)(len(edges.receivers), self._dtype)
         reached = np.empty(0 if everyone else len(totals), np.bool_)
-
-        def pull(_: int, part: tuple[int, int]) -> bool:
-            own = slice(*part)
-            given = folding.fold, edges.offsets[own.start :], edges.sources, posted
-            if everyone:
-                return kernels.pull_all(*given, totals[own])
-            return kernels.pull_some(*given, sending, totals[own], reached[own])
-
-        if any(self._share(pull, edges.parts)):
+        loop = "pull_all" if everyone else "pull_some"
+        if not self._pull(outboxes, edges, edges.parts, loop, totals=totals, reached=reached):
             return None
         if everyone:
             return self._one_each(edges.receivers, totals, sent)._replace(by_slot=edges.by_slot)
         return self._one_each(edges.receivers[reached], totals[reached], sent)
 
-    def _pulled_rows(self, outboxes: list[Sends], folding: Folding) -> Mail:
-        edges = self._transposed(folding)
-        posted, _ = self._staged(outboxes, folding, everyone=True)
-        rows = np.empty(len(edges.sources), folding.dtype)
-        self._share(
-            lambda _, own: kernels.pull_rows(edges.sources[own], posted, rows[own]),
-            [slice(*part) for part in _ranges(len(rows), len(edges.parts))],
-        )
+    def _pulled_rows(self, outboxes: list[Sends]) -> Mail:
+        edges = self._transposed()
+        rows = np.empty(len(edges.sources), self._dtype)
+        self._pull(outboxes, edges, _ranges(len(rows), len(edges.parts)), "pull_rows", rows=rows)
         return Mail(edges.receivers, edges.offsets, rows, len(rows), edges.by_slot)
 
-    def _staged(
-        self, outboxes: list[Sends], folding: Folding, everyone: bool
-    ) -> tuple[Array, Array]:
-        posted = self._buffer("posted", folding.dtype, self._slots)
-        sending = self._buffer("sending", np.bool_, self._slots)
-        if not everyone:
-            sending[:] = False
-        self._share(
-            lambda _, each: kernels.stage(each[0], each[1], each.messages, posted, sending),
-            outboxes,
-        )
-        return posted, sending
+    def _pull(
+        self,
+        outboxes: list[Sends],
+        edges: InEdges,
+        parts: list[tuple[int, int]],
+        loop: str,
+        **registers: Any,
+    ) -> bool:
+        """Post each sender's broadcast under its slot, then run the loop over the parts."""
+        registers["posted"] = self._buffer("posted", self._dtype, self._slots)
+        registers["sending"] = self._buffer("sending", np.bool_, self._slots)
+        if loop == "pull_some":
+            registers["sending"][:] = False
+        self._share(lambda _, each: self._over(each, "stage", **registers), outboxes)
+        registers.update(offsets=edges.offsets, sources=edges.sources, edges=len(edges.sources))
 
-    def _transposed(self, folding: Folding) -> InEdges:
+        def pull(_: int, part: tuple[int, int]) -> int:
+            return self._loops.run(loop, first=part[0], stop=part[1], **registers)["done"]
+
+        return all(self._share(pull, parts))
+
+    def _transposed(self) -> InEdges:
         """The in-edges are the mail that results when each slot broadcasts its own number."""
         if self._in_edges is None:
-            started = time.perf_counter()
+            started = time.perf_counter() - self._seconds["compile"]
             # Unchanged edges all leave from loaded slots, and those are in id order.
             slots = np.arange(self._slots, dtype=np.int32)
             all_edges = np.full(self._slots, BROADCAST, np.int32)
-            sends = Sends(slots, self._numbers(self._slots + 1), all_edges, slots.view(np.uint32))
-            compiling: list[float] = []
-            with event.install_timer(_NUMBA_AT_WORK, compiling.append):
-                receivers, offsets, sources, *_ = self._pushed_rows([sends], [self._edges.count])
+            sends = Sends(slots, self._numbers(self._slots + 1), all_edges, slots)
+            mail = self._pushed_rows([sends], [self._edges.count], "push_senders", np.int32)
+            receivers, offsets, sources = mail[:3]
             lengths = np.zeros(self._slots, np.int64)
-            lengths[receivers] = np.diff(offsets) if folding.fold is None else 1
+            lengths[receivers] = np.diff(offsets) if self._definition.combiner is None else 1
             # Many parts, because a receiver costs more than an edge, and hubs are not cut.
             shares = np.linspace(0, len(sources), 4 * _PARTS_PER_THREAD * self._threads + 1)
-            parts = list(pairwise(np.unique(offsets.searchsorted(shares)).tolist()))
+            parts = list(pairwise(distinct(offsets.searchsorted(shares)).tolist()))
             self._in_edges = InEdges(receivers, offsets, sources, parts, offsets_of(lengths))
-            self._seconds["load"] += time.perf_counter() - started - sum(compiling)
+            self._seconds["load"] += time.perf_counter() - self._seconds["compile"] - started
         return self._in_edges
 
-    def _push(self, sink: Any, sends: Sends) -> bool:
-        edges = self._edges
-        targets = edges.targets.view()
-        targets.flags.writeable = False  # as the graph's own are, or Numba would compile twice
-        return kernels.push(sink, *sends, edges.starts, edges.degrees, targets)
+    def _over(self, sends: Sends, loop: str, **registers: Any) -> dict[str, int]:
+        counts = {"calls": len(sends.senders), "entries": len(sends.targets)}
+        given = self._graph | sends._asdict() | counts | registers
+        return self._loops.run(loop, edges=len(self._edges.targets), **given)
+
+    def _listed(self, loop: str, lanes: Array, **registers: Any) -> int:
+        """How many slots a loop finds in the lanes."""
+        return self._loops.run(loop, lanes=len(lanes), length=lanes.shape[1], **registers)["found"]
 
     def _one_each(self, receivers: Array, messages: Array, sent: int) -> Mail:
         return Mail(receivers, self._numbers(len(receivers) + 1), messages, sent)
@@ -313,11 +314,28 @@ class Router:
                 results[at] = work(lane, item)
 
         others = [self._pool.submit(take, n) for n in range(1, min(self._threads, len(items)))]
-        take(0)
-        for other in others:
-            if not other.cancel():
-                other.result()
+        try:
+            take(0)
+        finally:  # The arrays must outlive every thread that reads them.
+            for other in others:
+                if not other.cancel():
+                    other.result()
         return results
+
+
+def _identity(combiner: Any, dtype: np.dtype[Any]) -> Array | None:
+    """For a minimum or a maximum: a row with the number that every other one beats."""
+    keeps_least = combiner is MIN or combiner is min
+    if not (keeps_least or combiner is MAX or combiner is max) or dtype in (np.bool_, np.uint64):
+        return None
+    limits = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return np.array([limits[keeps_least]], dtype)
+
+
+def _all_are(numbers: Array, first: Array) -> bool:
+    """Bit for bit. A look at a few settles most cases."""
+    bits, wanted = (each.view(f"u{each.itemsize}") for each in (numbers, first))
+    return all((part == wanted).all() for part in (bits[:: len(bits) // 64 + 1], bits))
 
 
 def _ranges(count: int, parts: int) -> list[tuple[int, int]]:

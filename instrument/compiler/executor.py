@@ -17,6 +17,7 @@ from graft.instrument.compiler.errors import NotCompilable
 from graft.instrument.compiler.harvest import Harvest
 from graft.instrument.compiler.kernel import Kernel, Setup
 from graft.instrument.compiler.lanes import Buffers, Lane, address_of
+from graft.instrument.compiler.library import drivers
 from graft.instrument.compiler.library.memory import FUEL
 from graft.instrument.compiler.library.primitives import signed
 from graft.instrument.compiler.passes import Passes, graph_arrays
@@ -64,7 +65,7 @@ class CompiledExecutor:
         self._setup.require_declared("value", "message")
         self._require_ids()
         self._setup.aggregated = state.control.aggregated
-        self._kernel: Kernel | None = Kernel("compute", self._setup)
+        self._kernel: Kernel | None = Kernel(drivers.compute, self._setup)
         self._passes = Passes(definition, plan, text_ids, notify)
         self._harvested: Any = None  # the lowering that `_harvest` and `_lanes` are for
         self._lanes: list[Lane] = []
@@ -120,7 +121,8 @@ class CompiledExecutor:
         self._addressing_of(state)
         self._require_ids()
         self._setup.aggregated = shared.aggregated
-        inputs = kernel.inputs(self._addressing.texts)
+        before, inputs = kernel.seconds, kernel.inputs(self._addressing.texts)
+        self.set_up_seconds["compile"] += kernel.seconds - before
         if self._harvested is not kernel.lowered:
             self._harvested, self._lanes = kernel.lowered, []
             self._harvest = Harvest(kernel, self._plan.checks if self._plan else ())

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Hashable, Mapping
-from contextlib import suppress
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from graft.instrument.compiler import calls, host, kinds, remedies, storage
 from graft.instrument.compiler.errors import NotCompilable
 from graft.instrument.compiler.flow import GROWING, MOST_ATTEMPTS
 from graft.instrument.compiler.ir import Unreachable
-from graft.instrument.compiler.library import drivers
 from graft.instrument.compiler.lowering import Knowledge, Lowering, holds_containers
 from graft.instrument.compiler.native import Native
 from graft.instrument.compiler.source import Function, function_of
@@ -80,47 +80,55 @@ class _Listed(tuple[Any, ...]):
     _fields = ()
 
 
-class Kernel:
-    """`driver` names a function of `library.drivers`."""
+def lower(driver: Callable[[], None], knowledge: Knowledge) -> Lowering:
+    """Passes over `driver`, a function of the library, until the kinds settle."""
+    limit, setup = sys.getrecursionlimit(), knowledge.setup
+    sys.setrecursionlimit(max(limit, _STACK))
+    try:
+        with _own_faults(setup):
+            for _ in range(MOST_ATTEMPTS):
+                knowledge.revision.needed = False
+                cx = Lowering(knowledge, setup.root())
+                with suppress(Unreachable):
+                    calls.call(cx, kinds.const(driver), [])
+                    cx.do("br label %exit")
+                if not knowledge.revision.needed:
+                    return cx
+                cells = knowledge.cells.values()
+                if any(cell.kind and len(cell.kind.slots) > _MOST_PARTS for cell in cells):
+                    break
+    finally:
+        sys.setrecursionlimit(limit)
+    raise setup.obstacle(GROWING)
 
-    def __init__(self, driver: str, setup: Setup, wrapper: Callable[[Lowering], str] | None = None):
-        self._driver = getattr(drivers, driver)
-        self._wrapper = wrapper
+
+@contextmanager
+def _own_faults(setup: Setup) -> Iterator[None]:
+    try:
+        yield
+    except NotCompilable:
+        raise
+    except Exception as error:  # The program is not at fault, and Python can still run it.
+        raise setup.obstacle(f"Graft's compiler failed with {error!r:.200}") from error
+
+
+class Kernel:
+    """`seconds` is the time that it has spent compiling again, for inputs of new kinds."""
+
+    def __init__(self, driver: Callable[[], None], setup: Setup) -> None:
+        self._driver = driver
         self._packed: dict[Hashable, tuple[Any, host.Packer, list[int]]] = {}
         self._texts: host.Texts | None = None
         self.setup = setup
         self.knowledge = Knowledge(setup)
+        self.seconds = 0.0
         self._compile()
 
     def _compile(self) -> None:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(limit, _STACK))
-        try:
-            self.lowered = self._lower()
-            wrapper = self._wrapper(self.lowered) if self._wrapper else ""
-            self.native = Native(f"{self.lowered.text()}\n{wrapper}")
-        except NotCompilable:
-            raise
-        except Exception as error:  # The program is not at fault, and Python can still run it.
-            raise self.setup.obstacle(f"Graft's compiler failed with {error!r:.200}") from error
-        finally:
-            sys.setrecursionlimit(limit)
+        self.lowered = lower(self._driver, self.knowledge)
+        with _own_faults(self.setup):
+            self.native = Native(self.lowered.text())
         self._packed.clear()
-
-    def _lower(self) -> Lowering:
-        revision = self.knowledge.revision
-        for _ in range(MOST_ATTEMPTS):
-            revision.needed = False
-            cx = Lowering(self.knowledge, self.setup.root())
-            with suppress(Unreachable):
-                calls.call(cx, kinds.const(self._driver), [])
-                cx.do("br label %exit")
-            if not revision.needed:
-                return cx
-            cells = self.knowledge.cells.values()
-            if any(cell.kind and len(cell.kind.slots) > _MOST_PARTS for cell in cells):
-                break
-        raise self.setup.obstacle(GROWING)
 
     def inputs(self, texts: host.Texts) -> Array:
         """The words of the inputs as they are now. A value of a new kind brings a new kernel."""
@@ -152,4 +160,6 @@ class Kernel:
         after = [each.kind for each in self.knowledge.inputs.values()]
         if before == after or any(len(kind.options) > 8 for kind in after):
             raise self.setup.obstacle("an aggregator or a parameter keeps changing its type")
+        started = time.perf_counter()
         self._compile()
+        self.seconds += time.perf_counter() - started

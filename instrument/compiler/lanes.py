@@ -18,7 +18,7 @@ _MAPPED = 1 << 18  # entries: malloc would keep the smaller arrays that such a o
 
 
 def address_of(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
+    return array.ctypes.data
 
 
 class Buffers:

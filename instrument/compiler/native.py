@@ -19,20 +19,19 @@ _lock = threading.Lock()
 
 
 class Native:
-    """The code lasts as long as this object."""
+    """The code lasts as long as this object. With `long_loops`, vectorizing them pays."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, long_loops: bool = False) -> None:
         with _lock:
             machine = _machine()
-            key = hashlib.sha256(f"{_target()}\n{text}".encode()).hexdigest()[:32]
-            self._code = _cached(key) or _compiled(key, text, machine)
+            key = hashlib.sha256(f"{_target()} {long_loops}\n{text}".encode()).hexdigest()[:32]
+            self._code = _cached(key) or _compiled(key, text, machine, long_loops)
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(self._code))
             self._engine.finalize_object()
-        self.run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.address("kernel"))
-
-    def address(self, name: str) -> int:
-        return int(self._engine.get_function_address(name))
+        self.run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(
+            self._engine.get_function_address("kernel")
+        )
 
 
 def export(name: str, address: int) -> str:
@@ -67,13 +66,13 @@ def _cached(key: str) -> bytes | None:
     return data[32:] if hashlib.sha256(data[32:]).digest() == data[:32] else None
 
 
-def _compiled(key: str, text: str, machine: llvm.TargetMachine) -> bytes:
+def _compiled(key: str, text: str, machine: llvm.TargetMachine, long_loops: bool) -> bytes:
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
         # Loops over a vertex's messages or edges are mostly short.
-        tuning.loop_unrolling = tuning.loop_vectorization = False
+        tuning.loop_unrolling, tuning.loop_vectorization = False, long_loops
         passes = llvm.create_pass_builder(machine, tuning)
         passes.getModulePassManager().run(module, passes)
         code: bytes = machine.emit_object(module)

@@ -16,6 +16,7 @@ from graft.instrument.compiler.addressing import Addressing
 from graft.instrument.compiler.errors import NotCompilable
 from graft.instrument.compiler.kernel import Kernel, Setup
 from graft.instrument.compiler.lanes import Buffers, Lane, address_of
+from graft.instrument.compiler.library import drivers
 from graft.instrument.compiler.library.memory import FUEL
 from graft.runtime.arrays import Array
 from graft.runtime.bsp import starting
@@ -23,7 +24,7 @@ from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.state import State
 from graft.runtime.watch import WatchPlan
 
-_SIEVES = {"edge": "sift_edges", "delivery": "sift_deliveries"}
+_SIEVES = {"edge": drivers.sift_edges, "delivery": drivers.sift_deliveries}
 _TYPES = {"sources": np.int32, "receivers": np.int32, "edges": np.int64, "entries": np.int64}
 
 
@@ -43,7 +44,7 @@ class Passes:
             setup = Setup(definition, start, text_ids=text_ids)
             setup.more_arguments = (None,) * (len(inspect.signature(start).parameters) > 1)
             with suppress(NotCompilable):
-                self._starter = Kernel("initial_values", setup)
+                self._starter = Kernel(drivers.initial_values, setup)
         for position, check in enumerate(plan.checks if plan else ()):
             if check.kind in _SIEVES and not check.wants_reverse:
                 try:

@@ -36,7 +36,7 @@ _IN_PLACE_OF = {
 def refused_call(target: Any) -> str:
     name = _name_of(target)
     if "random" in name.split(".")[:2]:
-        return f"it calls {name}; use vertex.random.random() or vertex.random.randrange(n)"
+        return f"it calls {name}; use vertex.random, which has random, randrange and choice"
     if name in _IN_PLACE_OF:
         return f"it calls {name}; use {_IN_PLACE_OF[name]}"
     if dataclasses.is_dataclass(target):

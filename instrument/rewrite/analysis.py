@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import functools
-import hashlib
-import json
 import re
-import sys
 import warnings
 from pathlib import Path
 
-from graft.instrument.cache import cache_folder
+from graft.instrument.cache import digest_of, remembered
 from graft.instrument.rewrite.edits import MARK_OUTSIDE, MARK_SITE, Edit, apply_edits
 from graft.instrument.rewrite.facts import Facts, Gap
-from graft.runtime.errors import GraftError
-from graft.runtime.files import atomic_write
 from graft.runtime.probe import ACTIONS
 
 Given = tuple[tuple[str, str], ...]
@@ -42,23 +36,14 @@ def edits_of(text: str, given: Given = ()) -> list[Edit]:
 @functools.lru_cache(maxsize=256)
 def facts_of(text: str, given: Given = ()) -> Facts:
     """`text` is valid Python with plain line ends. `given` is as for `Names`."""
-    key = hashlib.sha256(ascii((_version(), text, given)).encode()).hexdigest()
-    entry = cache_folder() / "rewrite" / f"{key}.json"
-    with contextlib.suppress(OSError, ValueError):
-        return Facts.from_json(json.loads(entry.read_bytes()))
-    facts = _analyse(text, given)
-    # Where the cache cannot be written, a run is only slower.
-    with contextlib.suppress(GraftError), atomic_write(entry) as temporary:
-        temporary.write_text(json.dumps(vars(facts)), encoding="ascii")
-    return facts
+    key = _version(), sorted(ACTIONS), text, given
+    return Facts.from_json(remembered("rewrite", key, lambda: vars(_analyse(text, given))))
 
 
 @functools.cache
 def _version() -> str:
-    digest = hashlib.sha256(ascii((sys.version_info[:2], sorted(ACTIONS))).encode())
-    for name in ("analysis", "effects", "facts", "names", "outside", "transformer"):
-        digest.update(Path(__file__).with_name(f"{name}.py").read_bytes())
-    return digest.hexdigest()
+    names = ("analysis", "effects", "facts", "names", "outside", "transformer")
+    return digest_of(Path(__file__).with_name(f"{name}.py") for name in names)
 
 
 def _analyse(text: str, given: Given) -> Facts:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
-from graft.plugins.trace.folders import FORMAT, MANIFEST
+from graft.plugins.trace.folders import FORMAT, MANIFEST, run_folders
 from graft.runtime.errors import GraftError
 
 FORMAT_VERSION = 2
@@ -81,3 +81,8 @@ def part_file(folder: Path, table: str, number: int) -> Path:
 def journal_file(folder: Path, number: int) -> Path:
     """The journal that will become part `number`."""
     return folder / "journal" / f"{number:05}.log"
+
+
+def latest_with_calls() -> Path | None:
+    """The last run that is not a minimization, which holds none."""
+    return next((run for run in run_folders() if read_manifest(run)["kind"] != "minimize"), None)

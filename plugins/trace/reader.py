@@ -14,7 +14,7 @@ from graft.plugins.captures import Capture, MasterCapture, Raised, Superstep, Vi
 from graft.plugins.encoding import decode, describe
 from graft.plugins.lazy import Lazy
 from graft.plugins.trace.index import Index
-from graft.plugins.trace.manifest import damaged
+from graft.plugins.trace.manifest import damaged, latest_with_calls
 from graft.plugins.trace.records import Excerpt, Records
 from graft.plugins.trace.store import Store
 from graft.runtime.arrays import Array
@@ -28,7 +28,7 @@ T = TypeVar("T")
 def open_trace(path: PathLike | None = None) -> Trace:
     """The trace of a vertex program, by default the latest run's. Objects of the program's own
     classes come as stand-ins with the same attributes."""
-    return Trace(Store.open(path))
+    return Trace(Store.open(latest_with_calls() if path is None else path))
 
 
 class Captures(Lazy[Capture]):
@@ -163,7 +163,7 @@ class Trace:
             held = "no vertex was"
         capped = self.index.numbers("supersteps", "capped").any()
         return GraftError(
-            f"Vertex {name} was not captured{when}; {held}. Recompute it with graft show --replay, "
+            f"Vertex {name} was not captured{when}; {held}. Add --replay to recompute it, "
             f"or run again with --capture {name}{' and a higher --max-captures' * bool(capped)}."
         )
 

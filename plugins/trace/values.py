@@ -138,7 +138,7 @@ class Tagger:
         self._members: dict[tuple[type, Any], Tagged] = {}
         self._records = {
             shape.type: (shape, form_of(shape))
-            for shape in shapes
+            for shape in (each.inner if isinstance(each, Maybe) else each for each in shapes)
             if isinstance(shape, Record) and shape.leaves and shape.type is not tuple
         }
 

@@ -13,6 +13,7 @@ from graft.plugins.trace.store_writer import StoreWriter
 from graft.plugins.trace.values import form_of
 from graft.runtime.events import Events, Site
 from graft.runtime.files import PathLike
+from graft.runtime.garbage import collector_paused
 from graft.runtime.layouts import Layouts
 from graft.runtime.watch import ALL_SUPERSTEPS, Check
 
@@ -51,6 +52,13 @@ class TraceWriter:
         self._batcher = Batcher(layouts, checks, rows, map(Site._make, sites))
 
     def __call__(self, events: Events) -> None:
+        if events.calls and events.calls.notes:
+            with collector_paused():
+                self._add(events)
+        else:
+            self._add(events)
+
+    def _add(self, events: Events) -> None:
         batch = self._batcher.batch(events)
         sizes = [_BYTES_AN_OBJECT * len(c) if type(c) is list else c.nbytes for c in batch.columns]
         self._store.add(batch, sum(sizes))

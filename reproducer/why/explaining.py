@@ -1,8 +1,8 @@
 """Why a vertex has its value: back through the messages that set it.
 
-Each step is an experiment. The call is replayed without some of its messages, with the value that
-the vertex started with, and with the aggregators' initial values. What it cannot do without is a
-cause.
+Each step is an experiment. The call is replayed without some of its messages, with the value and
+the edges that the vertex started with, and with the aggregators' initial values. What it cannot do
+without is a cause.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ from graft.reproducer.replay.repeating import again, silenced
 from graft.reproducer.why.history import Delivery, History
 from graft.reproducer.why.steps import Explanation, Step
 from graft.runtime.bsp.definition import Definition
+from graft.runtime.events import Mutation
 from graft.runtime.layouts import copied
 from graft.runtime.progress import Progress, silent
 from graft.runtime.watch import Check, WatchPlan
@@ -94,6 +95,17 @@ class _Explainer:
         sites = [(None, None), *((each.file, each.line) for each in done.violations)]
         return self._placed(Step("value", vertex, changed, call.value_after), *sites[-1])
 
+    def _edit_steps(self, vertex: Any, superstep: int) -> list[Step]:
+        """The last change that the vertex made to its own edges, unless others made it."""
+        if (edited := self._history.last_edit(vertex, superstep)) is None:
+            return []
+        call = self._history.context(vertex, edited)
+        done = self._replay(call, self._history.deliveries(vertex, edited))
+        if not (edits := _edits(done)):
+            return []
+        step = Step("edges", vertex, edited, [(each.action, *each.arguments) for each in edits])
+        return [self._placed(step, *(edits[-1].site or (None, None)))]
+
     def _placed(self, step: Step, file: str | None, line: int | None) -> Step:
         text = source_line(self._run.sources, file, line)
         return dataclasses.replace(step, file=file, line=line, source=text)
@@ -129,6 +141,10 @@ class _Explainer:
         fresh = dataclasses.replace(call, value_before=self._initial(step.vertex))
         if not same(fresh.value_before, call.value_before) and not suffices(needed, fresh):
             causes.append(self._value_step(step.vertex, step.superstep - 1))
+        first = self._history.context(step.vertex, self._history.first_call(step.vertex) or 0)
+        unedited = dataclasses.replace(call, edges=first.edges)
+        if not same(first.edges, call.edges) and not suffices(needed, unedited):
+            causes += self._edit_steps(step.vertex, step.superstep)
         read = call.aggregators["read"]
         aggregators = {
             name: value
@@ -156,7 +172,13 @@ class _Explainer:
         return again(self._run.program, given, self._run.seed, checks=checks)
 
 
+def _edits(done: Capture) -> list[Mutation]:
+    return [each for each in done.mutations if not each.action.startswith("request_")]
+
+
 def _shows(step: Step, done: Capture) -> bool:
+    if step.kind == "edges":
+        return same([(each.action, *each.arguments) for each in _edits(done)], step.value)
     if step.kind == "value":
         return same(done.value_after, step.value)
     return any(to == step.target and same(message, step.value) for to, message in sends(done))

@@ -113,6 +113,12 @@ class History:
             answers=self._load(superstep).answers.get(row, []),
         )
 
+    def last_edit(self, vertex: Any, superstep: int) -> int | None:
+        """The vertex's last call before this superstep after which its edges were different."""
+        given = [at for at, lists in self._edges if _among(lists.vertices, [vertex]).any()]
+        seen = max(at for at in given if at <= superstep)
+        return next((at for at in range(seen - 1, -1, -1) if self.values(vertex, at)), None)
+
     def _edges_of(self, vertex: Any, superstep: int) -> list[Edge[Any]]:
         for since, lists in reversed(self._edges):
             if since <= superstep and len(rows := np.flatnonzero(_among(lists.vertices, [vertex]))):

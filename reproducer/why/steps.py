@@ -15,12 +15,12 @@ from graft.runtime.text import counted
 
 @dataclass(frozen=True)
 class Step:
-    """A vertex took a value, sent a message, or started with a value (and has no superstep)."""
+    """A vertex took a value, sent a message, changed its edges, or started with a value."""
 
-    kind: Literal["value", "message", "initial"]
+    kind: Literal["value", "message", "edges", "initial"]
     vertex: Any
-    superstep: int | None
-    value: Any  # or the message
+    superstep: int | None  # None for a start
+    value: Any  # or the message, or each change as its method and arguments
     target: Any = None
     file: str | None = None
     line: int | None = None
@@ -35,9 +35,14 @@ class Step:
     irreproducible: bool = False  # A replay of the call did not have this effect.
 
     def sentence(self) -> str:
-        who, what = f"vertex {describe(self.vertex, 40)}", describe(self.value, 60)
+        who, what = f"vertex {describe(self.vertex, 40)}", describe(self.value, 100)
         if self.kind == "initial":
             return f"{who} started with {what}"
+        if self.kind == "edges":
+            action, *arguments = self.value[0]
+            call = f"{action}({', '.join(describe(each, 40) for each in arguments)})"
+            more = f" and {len(self.value) - 1:,} more" * (len(self.value) > 1)
+            return f"superstep {self.superstep}: {who} called {call}{more}"
         did = (
             f"took {what}"
             if self.kind == "value"

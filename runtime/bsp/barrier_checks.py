@@ -2,45 +2,47 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from graft.runtime.arrays import Array, distinct, offsets_of, spans, take_lists
+from graft.runtime.arrays import Array, distinct, spans
 from graft.runtime.bsp.barrier import Mutated
 from graft.runtime.bsp.delivery import Route
 from graft.runtime.bsp.effects import Effects
 from graft.runtime.bsp.notebook import Notebook
 from graft.runtime.bsp.state import State
+from graft.runtime.bsp.touched import Past, Senders, edges_of, fresh_edges, pair_keys
+from graft.runtime.events import Breach, Site
+from graft.runtime.failures import Failure
 from graft.runtime.layouts import Layout, Layouts, unseal
 from graft.runtime.watch import CHECK_ARGUMENTS, Check
 
 _CHUNK = 1 << 16  # rows unpacked into Python objects at a time
 # Gives the rows on which a check may not hold, or None for all: `CompiledExecutor.suspects`.
 Sieve = Callable[..., Array | None]
+_Column = Callable[[Array], Sequence[Any]]  # the Python values at some rows
 
 
-class Past(NamedTuple):
-    """What some calls' vertices held before the superstep was committed."""
+class _Found(NamedTuple):
+    """The `rows` on which one check did not hold. `owners` has the slot to blame for every row."""
 
-    calls: Array
-    values: Array
-    starts: Array
-    degrees: Array
-
-    @classmethod
-    def of(cls, state: State, calls: Array) -> Past:
-        slots = state.task.active[calls]
-        return cls(
-            calls, state.values[slots], state.edges.starts[slots], state.edges.degrees[slots]
-        )
+    position: int
+    check: Check
+    owners: Array
+    rows: Array
+    faults: dict[int, Exception]
+    columns: dict[str, _Column]
+    site_of: Callable[[int], Site | None]
 
 
 class BarrierChecks:
-    """Writes its findings in a notebook keyed by slot: the sender's, or the edge's source's."""
+    """Blames slots in a notebook: the sender's, or the edge's source's.
+
+    A broken program may have millions of breaches, so `describe` makes only those that are kept.
+    """
 
     def __init__(
         self, checks: Sequence[Check], layouts: Layouts, sieve: Sieve | None = None
@@ -50,14 +52,15 @@ class BarrierChecks:
         self._on_edges = [(at, c) for at, c in enumerate(checks) if c.kind == "edge"]
         self._on_deliveries = [(at, c) for at, c in enumerate(checks) if c.kind == "delivery"]
         self.wanted = bool(self._on_edges or self._on_deliveries)
-        self._senders: _Senders | None = None  # made by the first pass over all edges
+        self._found: list[_Found] = []
+        self._senders: Senders | None = None  # made by the first pass over all edges
 
     @property
     def has_checked_edges(self) -> bool:
         return self._senders is not None
 
     def skip_first_pass(self, state: State) -> None:
-        self._senders = _Senders(state)
+        self._senders = Senders(state)
 
     def check(
         self,
@@ -73,7 +76,7 @@ class BarrierChecks:
         if not self._on_edges:
             return
         first_time = self._senders is None
-        self._senders = self._senders or _Senders(state)
+        self._senders = self._senders or Senders(state)
         changed = self._changed(state, past)
         fresh = fresh_edges(state, effects, past, mutated)
         self._senders.add(fresh)
@@ -86,6 +89,38 @@ class BarrierChecks:
                 sources, edges = self._senders.edges_touching(state, ends, fresh, check)
             living = state.alive[state.edges.targets[edges]]
             self._check_edges(state, position, check, sources[living], edges[living], notebook)
+
+    def describe(self, kept: Array, notebook: Notebook) -> None:
+        """Add the breaches of the slots `kept` to the notebook, and forget the others."""
+        found, self._found = self._found, []
+        for position, check, owners, rows, faults, columns, site_of in found:
+            rows = rows[np.isin(owners[rows], kept)]
+            values = zip(*(column(rows) for column in columns.values()), strict=True)
+            for row, owner, given in zip(rows.tolist(), owners[rows].tolist(), values, strict=True):
+                fault = faults.get(row)
+                failure = None if fault is None else Failure.of(fault, f"{check.kind}_constraint")
+                arguments = dict(zip(columns, given, strict=True))
+                breach = Breach(position, arguments, site_of(row), failure)
+                notebook.page(owner).breaches.append(breach)
+
+    def _ask(
+        self,
+        position: int,
+        check: Check,
+        owners: Array,
+        columns: dict[str, _Column],
+        suspects: Array | None,
+        superstep: int,
+        notebook: Notebook,
+        site_of: Callable[[int], Site | None] = lambda row: None,
+    ) -> None:
+        asked = np.arange(len(owners)) if suspects is None else suspects
+        rows, faults = _breaches(check, columns, asked, superstep)
+        raised = np.isin(rows, list(faults))
+        notebook.blame_all(owners[rows[~raised]], check.kind)
+        notebook.blame_all(owners[rows[raised]], "checker_fault")
+        if len(rows):
+            self._found.append(_Found(position, check, owners, rows, faults, columns, site_of))
 
     def _changed(self, state: State, past: Past) -> Array:
         active = state.task.active
@@ -101,18 +136,21 @@ class BarrierChecks:
         entries = np.repeat(np.arange(len(outbox.targets)), route.copies)
         senders = np.repeat(state.task.active[calls], np.diff(outbox.offsets))[entries]
         ids, layouts = state.slots.ids, self._layouts
-        columns: list[_Column] = [
-            lambda rows: layouts.message.unpack(outbox.messages[entries[rows]]),
-            lambda rows: ids[senders[rows]].tolist(),
-            lambda rows: ids[receivers[rows]].tolist(),
-            lambda rows: _values_of(layouts.value, state, receivers[rows]),
-        ]
+        columns: dict[str, _Column] = {
+            "message": lambda rows: layouts.message.unpack(outbox.messages[entries[rows]]),
+            "source": lambda rows: ids[senders[rows]].tolist(),
+            "target": lambda rows: ids[receivers[rows]].tolist(),
+            "target_value": lambda rows: _values_of(layouts.value, state, receivers[rows]),
+        }
+
+        def site_of(row: int) -> Site | None:
+            return None if outbox.sites is None else piece.sites[outbox.sites[entries[row]]]
+
         for position, check in self._on_deliveries:
             sent = {"messages": outbox.messages, "entries": entries, "receivers": receivers}
             suspects = self._sieve(position, state, sources=senders, **sent)
-            for row, arguments, fault in _breaches(check, columns, len(entries), state, suspects):
-                site = None if outbox.sites is None else piece.sites[outbox.sites[entries[row]]]
-                notebook.breach(int(senders[row]), "delivery", position, arguments, site, fault)
+            superstep = state.control.superstep
+            self._ask(position, check, senders, columns, suspects, superstep, notebook, site_of)
 
     def _check_edges(
         self,
@@ -124,40 +162,30 @@ class BarrierChecks:
         notebook: Notebook,
     ) -> None:
         layouts, targets = self._layouts, state.edges.targets[edges]
-        columns: list[_Column] = [
-            lambda rows: _values_of(layouts.value, state, sources[rows]),
-            lambda rows: _values_of(layouts.value, state, targets[rows]),
-            lambda rows: layouts.edge.unpack(state.edges.values[edges[rows]]),
-        ]
+        columns: dict[str, _Column] = {
+            "source_value": lambda rows: _values_of(layouts.value, state, sources[rows]),
+            "target_value": lambda rows: _values_of(layouts.value, state, targets[rows]),
+            "edge_value": lambda rows: layouts.edge.unpack(state.edges.values[edges[rows]]),
+        }
         if check.wants_reverse:
-            columns.append(_reverse_values(layouts.edge, state, sources, targets))
+            columns["reverse_values"] = _reverse_values(layouts.edge, state, sources, targets)
+        columns["target"] = lambda rows: state.slots.ids[targets[rows]].tolist()
         suspects = self._sieve(position, state, sources=sources, edges=edges)
-        for row, arguments, fault in _breaches(check, columns, len(edges), state, suspects):
-            arguments["target"] = state.slots.ids.item(targets[row])
-            notebook.breach(int(sources[row]), "edge", position, arguments, None, fault)
-
-
-_Column = Callable[[Any], Sequence[Any]]  # the Python values at a slice or an array of rows
+        self._ask(position, check, sources, columns, suspects, state.control.superstep, notebook)
 
 
 def _breaches(
-    check: Check, columns: Sequence[_Column], count: int, state: State, suspects: Array | None
-) -> Iterator[tuple[int, dict[str, Any], Exception | None]]:
+    check: Check, columns: dict[str, _Column], asked: Array, superstep: int
+) -> tuple[Array, dict[int, Exception]]:
+    """Those of the rows `asked` on which the check does not hold, and what it raised on some."""
     names = [*CHECK_ARGUMENTS[check.kind][:-1], *["reverse_values"] * check.wants_reverse]
-    count = count if suspects is None else len(suspects)
-    for start in range(0, count, _CHUNK):
-        stop = min(start + _CHUNK, count)
-        asked = np.arange(start, stop) if suspects is None else suspects[start:stop]
-        given = [
-            column(asked) if name in check.reads else repeat(None, stop - start)
-            for name, column in zip(names, columns, strict=True)
-        ]
-        verdicts = map(check.holds, *given, repeat(state.control.superstep))
-        faults = dict(_unless_true(verdicts, 0))
-        rows = asked[list(faults)]
-        found = zip(*(column(rows) for column in columns), strict=True)
-        for row, fault, values in zip(rows.tolist(), faults.values(), found, strict=True):
-            yield row, dict(zip(names, values, strict=True)), fault
+    found: dict[int, Exception | None] = {}
+    for start in range(0, len(asked), _CHUNK):
+        rows = asked[start : start + _CHUNK]
+        given = [columns[n](rows) if n in check.reads else repeat(None, len(rows)) for n in names]
+        found.update(_unless_true(map(check.holds, *given, repeat(superstep)), start))
+    faults = {asked.item(at): fault for at, fault in found.items() if fault is not None}
+    return asked[list(found)], faults
 
 
 def _unless_true(verdicts: Iterator[Any], row: int) -> Iterator[tuple[int, Exception | None]]:
@@ -183,23 +211,14 @@ def _values_of(layout: Layout, state: State, slots: Array) -> list[Any]:
     return list(map(layout.unpack(column[firsts]).__getitem__, which.tolist()))
 
 
-def edges_of(state: State, slots: Array) -> tuple[Array, Array]:
-    return np.repeat(slots, state.edges.degrees[slots]), state.edges.positions(slots)
-
-
-def _pair_keys(sources: Array, targets: Array) -> Array:
-    keys: Array = sources.astype(np.int64) << 32 | targets
-    return keys
-
-
 def _reverse_values(layout: Layout, state: State, sources: Array, targets: Array) -> _Column:
     owners, edges = edges_of(state, distinct(targets))
-    keys = _pair_keys(owners, state.edges.targets[edges])
+    keys = pair_keys(owners, state.edges.targets[edges])
     order = np.argsort(keys, kind="stable")
     keys, edges = keys[order], edges[order]
 
     def column(rows: Any) -> list[tuple[Any, ...]]:
-        wanted = _pair_keys(targets[rows], sources[rows])
+        wanted = pair_keys(targets[rows], sources[rows])
         starts = keys.searchsorted(wanted)
         lengths = keys.searchsorted(wanted, side="right") - starts
         values = iter(layout.unpack(state.edges.values[edges[spans(starts, lengths)]]))
@@ -223,56 +242,3 @@ def _objects_differ(before: Any, after: Any) -> bool:
         return not (before is after or before == after or unseal(before) == unseal(after))
     except Exception:
         return True
-
-
-def fresh_edges(
-    state: State, effects: Sequence[Effects], past: Past, mutated: Mutated
-) -> list[tuple[int, int]]:
-    """The (source, target) slots of edges that are new or have a new value."""
-    edges, fresh = state.edges, []
-
-    def listed(start: int, degree: int) -> Iterator[tuple[int, Any]]:
-        span = slice(start, start + degree)
-        return zip(edges.targets[span].tolist(), edges.values[span].tolist(), strict=True)
-
-    for piece in effects:
-        for call in [] if piece.edits is None else piece.edits.calls.tolist():
-            slot = int(state.task.active[call])
-            old = set(listed(past.starts[call], past.degrees[call]))
-            now = listed(edges.starts[slot], edges.degrees[slot])
-            fresh += [(slot, edge[0]) for edge in now if edge not in old]
-    return fresh + list(mutated.new_edges)
-
-
-class _Senders:
-    """For each vertex, at least all those that have an edge to it."""
-
-    def __init__(self, state: State) -> None:
-        sources, edges = edges_of(state, state.living())
-        keys = np.sort(_pair_keys(state.edges.targets[edges], sources))
-        self._offsets = offsets_of(np.bincount(keys >> 32, minlength=state.slots.count))
-        self._sources = keys.astype(np.int32)
-        self._later: defaultdict[int, set[int]] = defaultdict(set)
-
-    def add(self, edges: Sequence[tuple[int, int]]) -> None:
-        for source, target in edges:
-            self._later[target].add(source)
-
-    def edges_touching(
-        self, state: State, ends: Array, fresh: Sequence[tuple[int, int]], check: Check
-    ) -> tuple[Array, Array]:
-        """The sources and positions of the fresh edges, and of those with an end in `ends`."""
-        pairs = np.array(fresh, np.int32).reshape(-1, 2)
-        if check.wants_reverse:
-            pairs = np.concatenate([pairs, pairs[:, ::-1]])
-        _, incoming = take_lists(self._offsets, ends[ends < len(self._offsets) - 1])
-        later = (
-            [s for end in ends.tolist() for s in self._later.get(end, ())] if self._later else []
-        )
-        near = [ends, self._sources[incoming], np.array(later, np.int32), pairs[:, 0]]
-        sources, edges = edges_of(state, distinct(*near))
-        targets = state.edges.targets[edges]
-        touched = np.isin(sources, ends) | np.isin(targets, ends)
-        if len(pairs):
-            touched |= np.isin(_pair_keys(sources, targets), _pair_keys(pairs[:, 0], pairs[:, 1]))
-        return sources[touched], edges[touched]

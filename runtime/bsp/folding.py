@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graft.runtime.arrays import Array
+from graft.runtime.arrays import Array, distinct
 from graft.runtime.bsp.effects import BLOCK, Contributions, VertexFailed
 from graft.runtime.failures import Failure
 from graft.runtime.layouts import unseal
@@ -101,7 +101,7 @@ def block_totals(reducer: Reduce, pieces: Sequence[Contributions], active: Array
     if not len(calls):
         return []
     limits = np.arange(0, len(active) + BLOCK, BLOCK, dtype=calls.dtype)
-    offsets = np.unique(calls.searchsorted(limits))
+    offsets = distinct(calls.searchsorted(limits))
     if fast := array_fold(reducer, [values], len(values)):
         return list(fast.groups(values, offsets).tolist())
     given = list(map(unseal, values.tolist())) if values.dtype == object else values.tolist()

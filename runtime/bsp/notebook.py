@@ -9,6 +9,7 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any, TextIO, cast
 
 from graft.runtime import probe
+from graft.runtime.arrays import Array, distinct
 from graft.runtime.events import Answer, Breach, Notes, Outcome, Site
 from graft.runtime.failures import Failure
 from graft.runtime.watch import CheckKind, Reason
@@ -49,6 +50,13 @@ class Notebook:
         failure = None if fault is None else Failure.of(fault, f"{kind}_constraint")
         self.page(call).breaches.append(Breach(check, arguments, site, failure))
         self.blame(call, kind if fault is None else "checker_fault")
+
+    def blame_all(self, owners: Array, outcome: Outcome) -> None:
+        """Once for each entry of `owners`."""
+        if len(owners):
+            bit, blamed = _BITS[outcome], self.blamed
+            blamed.update({call: blamed.get(call, 0) | bit for call in distinct(owners).tolist()})
+            self.counts[outcome] += len(owners)
 
     def has_breach(self, call: int, check: int) -> bool:
         return call in self.notes and any(b.check == check for b in self.notes[call].breaches)

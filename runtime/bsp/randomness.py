@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import hashlib
 import operator
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
 
 GAMMA = 0x9E3779B97F4A7C15
 MIX_FIRST = 0xBF58476D1CE4E5B9
@@ -75,3 +77,9 @@ class VertexRandom:
         if not 0 < n <= 1 << 64:
             raise ValueError(f"randrange() needs a number from 1 to 2**64, not {n}")
         return next(self._stream) * n >> 64
+
+    def choice(self, items: Sequence[T]) -> T:
+        """One of `items`, such as the vertex's edges."""
+        if not len(items):
+            raise IndexError("Cannot choose from an empty sequence")
+        return items[self.randrange(len(items))]

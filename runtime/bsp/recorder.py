@@ -11,12 +11,14 @@ import numpy as np
 
 from graft.runtime.arrays import Array, distinct, grown
 from graft.runtime.bsp.barrier import NO_SLOTS, Mutated
-from graft.runtime.bsp.barrier_checks import BarrierChecks, Past, Sieve
+from graft.runtime.bsp.barrier_checks import BarrierChecks, Sieve
 from graft.runtime.bsp.effects import Effects, VertexFailed
 from graft.runtime.bsp.notebook import Notebook
 from graft.runtime.bsp.state import State
+from graft.runtime.bsp.touched import Past
 from graft.runtime.bsp.transcribing import Transcriber
 from graft.runtime.events import Calls, Outcome
+from graft.runtime.garbage import collector_paused
 from graft.runtime.layouts import Layouts
 from graft.runtime.watch import Reason, WatchPlan
 
@@ -149,9 +151,10 @@ class Recorder:
             return Recording(None, counts, False)
         slots, calls, reasons, capped = self._rows(state, blamed)
         self._idle = NO_SLOTS
-        if not len(slots):
-            return Recording(None, counts, capped)
-        rows = self._transcriber.calls(state, effects, self._past, slots, calls, reasons, notebook)
+        with collector_paused():
+            self._checks.describe(slots, notebook)
+            given = state, effects, self._past, slots, calls, reasons, notebook
+            rows = self._transcriber.calls(*given) if len(slots) else None
         return Recording(rows, counts, capped)
 
     def _ration(self, state: State, blamed: dict[int, int]) -> None:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from graft.runtime.arrays import Array, concatenated, grown, mapped_zeros, offsets_of, take_spans
-from graft.runtime.bsp.barrier_checks import Past
 from graft.runtime.bsp.effects import BROADCAST, Contributions, Effects
 from graft.runtime.bsp.folding import joined
 from graft.runtime.bsp.notebook import Notebook
 from graft.runtime.bsp.state import State
+from graft.runtime.bsp.touched import Past
 from graft.runtime.events import Calls, EdgeLists, Lists, Notes, Sent, Site
 from graft.runtime.graphs.graph import id_array
 from graft.runtime.layouts import Layouts, unseal

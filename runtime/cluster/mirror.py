@@ -11,12 +11,13 @@ import numpy as np
 
 from graft.runtime.arrays import Array, offsets_of
 from graft.runtime.bsp.barrier import NO_SLOTS, Mutated
-from graft.runtime.bsp.barrier_checks import BarrierChecks, Past, Sieve, edges_of, fresh_edges
+from graft.runtime.bsp.barrier_checks import BarrierChecks, Sieve
 from graft.runtime.bsp.edges import EdgeStore
 from graft.runtime.bsp.effects import Effects
 from graft.runtime.bsp.notebook import Notebook
 from graft.runtime.bsp.slots import MISSING
 from graft.runtime.bsp.state import State
+from graft.runtime.bsp.touched import Past, edges_of, fresh_edges
 from graft.runtime.cluster.post import Directory
 from graft.runtime.layouts import Layouts
 from graft.runtime.watch import Check

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from graft.runtime.arrays import Array, offsets_of
+from graft.runtime.arrays import Array, distinct, offsets_of
 from graft.runtime.bsp.barrier import NO_SLOTS, Mutated
 from graft.runtime.bsp.barrier_checks import Sieve
 from graft.runtime.bsp.effects import Effects, VertexFailed
@@ -53,7 +53,7 @@ class RankRecorder(Recorder):
         if not (self._plan.neighbors and watching) or self._announced == state.edges.changes:
             return [None] * self._directory.size
         self._announced = state.edges.changes
-        slots = np.unique(super()._neighbors(state))
+        slots = distinct(super()._neighbors(state))
         return [state.slots.ids[slots[rows]] for rows in self._directory.split(slots)]
 
     def select(self, announced: Sequence[Array | None]) -> None:

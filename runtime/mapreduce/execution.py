@@ -11,6 +11,7 @@ import itertools
 import os
 import random
 import shutil
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -41,6 +42,7 @@ from graft.runtime.pulse import MAIN
 from graft.runtime.scratch import scratch_folder
 
 _Input = Piece | Sequence[str]
+_SLOW_SECONDS = 20  # with no task finished
 
 
 @dataclass
@@ -200,7 +202,8 @@ class _Execution:
         total = sum(map(len, inputs.values()))
         last: dict[int, int] = {}  # by taint, the partition that ended it
         answers: list[tuple[Task, TaskResult | Lost]] = []
-        room = self._room
+        room, answered = self._room, time.monotonic()
+        may_hang = self._launcher.settings.timeout is None
 
         def tasks() -> Iterator[Task]:
             for taint, sources in inputs.items():
@@ -217,9 +220,12 @@ class _Execution:
             return task.partition <= last.get(task.taint, task.partition)
 
         def tick() -> None:
-            self._progress(activity, len(answers), total)
+            is_stuck = may_hang and time.monotonic() - answered > _SLOW_SECONDS
+            hint = " (if a call hangs, Ctrl-C shows it and --timeout captures it)" * is_stuck
+            self._progress(activity + hint, len(answers), total)
 
         for task, answer in self._launcher.pool.run(tasks(), is_needed, tick):
+            answered = time.monotonic()
             answers.append((task, answer))
             room -= answer.num_recorded if isinstance(answer, TaskResult) else 0
             if self._ends_its_subset(answer):

@@ -86,7 +86,17 @@ def test_a_separately_installed_plugin_adds_a_checker_and_a_sink(project):
 )
 def test_starting_loads_no_heavy_library(project, code):
     done = project.python("-P", "-c", f"{code}; import sys; print(*sys.modules)")
-    heavy = {"numpy", "numba", "pyarrow", "libcst", "rich", "jinja2", "dash", "scipy", "networkx"}
+    heavy = {
+        "numpy",
+        "llvmlite",
+        "pyarrow",
+        "libcst",
+        "rich",
+        "jinja2",
+        "dash",
+        "scipy",
+        "networkx",
+    }
     assert not heavy & set(done.stdout.split())
 
 

@@ -83,17 +83,6 @@ def _initial_value() -> None:
     store(layout, lane.new_values + lane.call * row_size(layout), coerce(layout, value))
 
 
-def combine() -> None:
-    lane._fuel = memory.FUEL
-    lane.failed = not attempt(_combine)
-
-
-def _combine() -> None:
-    layout = setup().layouts.message
-    combined = setup().function(load(layout, lane.kept), load(layout, lane.following))
-    store(layout, lane.kept, coerce(layout, combined))
-
-
 def sift_edges() -> None:
     _for_each_call(lambda: require(_edge_holds()), lambda: None)
 

@@ -114,6 +114,13 @@ def move(cx: Lowering, target: Value, source: Value, size: Value) -> None:
 
 
 @primitive
+def prefetch(cx: Lowering, address: Value) -> None:
+    """A hint, which is harmless for any address: this will be read, and should be kept."""
+    start = f"ptr {cx.pointer(as_word(cx, address))}"
+    cx.call("void", "llvm.prefetch.p0", start, "i32 0", "i32 3", "i32 1")
+
+
+@primitive
 def wipe(cx: Lowering, target: Value, size: Value) -> None:
     start = f"ptr {cx.pointer(as_word(cx, target))}"
     cx.call("void", "llvm.memset.p0.i64", start, "i8 0", f"i64 {as_word(cx, size)}", "i1 false")

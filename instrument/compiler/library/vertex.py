@@ -82,6 +82,9 @@ class Random:
         require(bound > 0)
         return high_product(self._word(), bound)
 
+    def choice(self, items: Any) -> Any:
+        return items[self.randrange(len(items))]
+
 
 def _post(slot: int, message: Any) -> None:
     at, layout = claim("sends", 1), setup().layouts.message

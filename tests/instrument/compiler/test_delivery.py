@@ -1,6 +1,4 @@
 import math
-import subprocess
-import sys
 from contextlib import closing
 from typing import NamedTuple
 
@@ -31,6 +29,14 @@ def halve_and_add(first, second):
     return first // 2 + second
 
 
+def median_of_three(first, second):
+    return sorted([first, second, 0])[1]
+
+
+def first_given(first, second):
+    return second if first is None else first
+
+
 def add_pairs(first, second):
     return Pair(first.count + second.count, first.weight / 2 + second.weight)
 
@@ -51,6 +57,10 @@ CASES = {
     "int max": (int, graft.MAX, INTEGERS),
     "int sum": (int, graft.SUM, INTEGERS),
     "int16 sum": (np.int16, graft.SUM, [range(-9, 9), [30_000, 1]]),
+    "float32 max": (np.float32, graft.MAX, FLOATS),
+    "uint64 min": (np.uint64, graft.MIN, [range(9), [2**64 - 1, 3], [2**63]]),
+    "custom with a list": (int, median_of_three, INTEGERS),
+    "optional": (int | None, first_given, [[None, 1, 2], [None]]),
     "bool or": (bool, graft.OR, [[False, False, True], [False]]),
     "overwrite": (float, graft.OVERWRITE, FLOATS),
     "custom": (int, halve_and_add, INTEGERS),
@@ -161,15 +171,3 @@ def test_mail_outlasts_the_next_delivery():
         compiled.deliver(state, superstep(random, definition, state, TRAFFIC[0], [2.0]))
         assert (mail.messages == before).all()
         assert compiled.set_up_seconds["load"] > 0
-
-
-def test_a_run_of_small_supersteps_does_not_start_numba():
-    script = (
-        "import sys, graft\n"
-        "from graft.examples.bfs import BreadthFirstSearch\n"
-        "from graft.runtime.graphs.generators import grid\n"
-        "result = graft.run(BreadthFirstSearch, grid(60, 60), engine='compiled')\n"
-        "print(max(result.values.values()), 'numba' in sys.modules)"
-    )
-    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert printed.stdout.split() == ["118", "False"], printed.stderr

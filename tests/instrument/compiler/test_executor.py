@@ -1,6 +1,5 @@
 """Whole programs on the compiled engine: ids, edges, checks, threads, the cache and refusals."""
 
-import ctypes
 import importlib
 import linecache
 import textwrap
@@ -12,7 +11,6 @@ from both_engines import agree, handed_back, module_of, small_graph
 import graft
 from graft.examples import bfs, colouring, label_propagation, matching, pagerank, random_walk
 from graft.instrument.compiler import native
-from graft.instrument.compiler.combiner import compile_combiner
 from graft.instrument.compiler.errors import NotCompilable
 from graft.instrument.compiler.executor import CompiledExecutor
 from graft.runtime.bsp.definition import Definition
@@ -62,7 +60,7 @@ def test_counters_that_wrap_are_caught_as_in_python():
 GOSSIP = """
 for edge in vertex.edges:
     if edge.target > vertex.id or edge.target == self.favourite:
-        vertex.send_message(edge.target, vertex.random.randrange(100))
+        vertex.send_message(vertex.random.choice(vertex.edges).target, vertex.random.randrange(100))
 if vertex.edges:
     nearest = min(vertex.edges, key=lambda edge: (edge.value, edge.target))
     vertex.remove_edges(nearest.target)
@@ -277,7 +275,7 @@ def test_a_damaged_cache_is_compiled_again(compilations, tmp_path):
     ("statement", "reason"),
     [
         ("vertex.set_value(len(f'{vertex.id}'))", "it formats a string"),
-        ("vertex.set_value(np.random.randint(3))", "use vertex.random.random()"),
+        ("vertex.set_value(np.random.randint(3))", "use vertex.random, which"),
         ("vertex.set_value(np.median(messages))", "it calls numpy.median; use statistics.median"),
         ("list(itertools.groupby(messages))", "it calls itertools.groupby; use a Counter"),
         ("np.exp(np.ones(2))", "numpy.exp on an array; call it on each number"),
@@ -321,15 +319,17 @@ def test_a_refusal_names_the_file_from_the_working_directory(tmp_path, monkeypat
     assert str(refusal) == "walk.py, line 3: cannot be compiled, because it calls open."
 
 
-def test_a_combiner_may_call_a_loop_of_numpy_and_is_cached(compilations):
+def test_a_combiner_may_call_a_loop_of_numpy_and_is_cached(compilations, monkeypatch):
     members = "combiner = staticmethod(lambda a, b: np.logaddexp(a, b))"
-    definition = Definition(program("pass", "float, None, float", members)())
+    body = "vertex.set_value(sum(messages)); vertex.send_message(0, vertex.id / 7)"
+    adding = program(body, "float, None, float", members)
+    graph, counts = graft.Graph.from_edges([(0, n) for n in range(200)]), []
+    expected = graft.run(adding, graph, engine="python", max_supersteps=2).values
+    monkeypatch.delattr("graft.runtime.bsp.delivery.deliver")
     for _ in range(2):
-        combiner, rows = compile_combiner(definition), np.array([0.3, -1.7])
-        combine = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)(combiner.address)
-        assert combine(rows.ctypes.data, rows[1:].ctypes.data) == 0
-        assert rows[0] == np.logaddexp(0.3, -1.7)
-    assert len(compilations) == 1
+        assert graft.run(adding, graph, engine="compiled", max_supersteps=2).values == expected
+        counts.append(len(compilations))
+    assert counts[0] == counts[1] > 1
 
 
 def test_auto_says_why_it_stays_in_python(capsys):

@@ -109,3 +109,26 @@ def test_causes_may_be_too_large_for_a_float():
 
     result = graft.run(Powers, graft.Graph.from_edges([(1, 0), (2, 0)]), graft.DebugConfig)
     assert [step.vertex for step in graft.why(result, 0).steps[:3]] == [0, 2, 1]
+
+
+class Peeling(graft.Computation[int, None, int]):
+    """A vertex drops the edges of neighbours that have left, and leaves a superstep later."""
+
+    def compute(self, vertex, messages):
+        if not vertex.value and len(vertex.edges) < 2:
+            vertex.set_value(1)
+            vertex.send_message_to_all_edges(vertex.id)
+        for sender in messages:
+            vertex.remove_edges(sender)
+
+
+def test_a_vertexs_own_changes_to_its_edges_are_causes():
+    graph = graft.Graph.from_edges([(0, 1), (1, 2), (2, 3), (3, 4), (4, 2)], undirected=True)
+    found = graft.why(graft.run(Peeling, graph, graft.DebugConfig, max_supersteps=4), 1)
+    assert [step.sentence() for step in found.steps] == [
+        "superstep 2: vertex 1 took 1",
+        "superstep 1: vertex 1 called remove_edges(0)",
+        "superstep 0: vertex 0 sent 0 to 1",
+    ]
+    assert found.steps[1].source == "vertex.remove_edges(sender)"
+    assert json.loads(json.dumps(found.to_json()))["path"] == [0, 1]

@@ -39,7 +39,7 @@ def test_standard_input_and_light_imports(project):
 from graft.runtime.graphs.reading import read_graph
 graph = read_graph("-")
 print(list(graph.edges()), graph.source)
-print({"pyarrow", "pandas", "scipy", "networkx", "numba"} & set(sys.modules))
+print({"pyarrow", "pandas", "scipy", "networkx", "llvmlite"} & set(sys.modules))
 open("large.txt", "w").write("1 2 0.5\\n" * 300_000)
 print(read_graph("large.txt").num_edges, "pandas" in sys.modules)
 """
