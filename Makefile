@@ -8,7 +8,9 @@ demo: $(VENV)/.has-graft
 	$(BIN)/graft demo
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest -n auto
+	@# The tests start many commands, and the environment may forbid those to keep bytecode.
+	$(BIN)/python -m compileall -q graft graft/runtime graft/plugins graft/instrument graft/reproducer
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .

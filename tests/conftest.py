@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -20,6 +21,10 @@ settings.load_profile("seeded")
 # Hypothesis also draws the constants of whichever modules happen to be imported, so a seeded test
 # would depend on the tests that ran before it. It has no setting for this.
 providers._get_local_constants = lambda: providers._local_constants
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk every library that any test imports
 
 
 @pytest.fixture(scope="session", autouse=True)
