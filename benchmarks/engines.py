@@ -13,7 +13,7 @@ from collections import defaultdict
 import numpy as np
 
 from benchmarks.inputs import LARGE, SCENARIOS, Run, rmat, rmat_file, rmat_name
-from benchmarks.timing import against, compare, duration, row, table, timed
+from benchmarks.timing import against, compare, duration, row, table
 from graft.examples.bfs import BreadthFirstSearch
 from graft.examples.pagerank import PageRank
 from graft.instrument.wiring import Execution, Settings
@@ -68,33 +68,34 @@ def per_superstep(program, graph, engine, supersteps):
     return statistics.mean(np.diff(barriers).tolist())
 
 
-def against_a_plain_loop(scale):
-    size = scale.of(LARGE)
-    graph = rmat(size)
+def _plain_superstep(graph):
+    """The time of the second superstep, which is the first with messages to add up."""
     ids, targets = graph.ids.tolist(), np.split(graph.ids[graph.targets], graph.offsets[1:-1])
     edges = {vertex: own.tolist() for vertex, own in zip(ids, targets, strict=True)}
-    ranks, inboxes = {}, {}
-
-    def plain_superstep():
-        nonlocal inboxes
-        sent = defaultdict(list)
+    ranks, inboxes, size = {}, {}, len(ids)
+    gc.freeze()  # which spares the loop much of the garbage collector's work
+    for _ in range(2):
+        started, sent = time.perf_counter(), defaultdict(list)
         for vertex, own in edges.items():
             ranks[vertex] = rank = 0.15 / size + 0.85 * sum(inboxes.get(vertex, ()))
             share = rank / max(len(own), 1)
             for target in own:
                 sent[target].append(share)
         inboxes = sent
+    return time.perf_counter() - started
 
-    plain_superstep()
-    gc.freeze()  # or the engine's collections would walk the loop's lists
+
+def against_a_plain_loop(scale):
+    size = scale.of(LARGE)
+    graph = rmat(size)
     result = compare(
         scale,
-        lambda: per_superstep(PageRank(), graph, "python", 1),
-        {"plain": timed(plain_superstep)},
+        lambda: per_superstep(PageRank(), graph, "python", 2),
+        {"plain": lambda: _plain_superstep(graph)},
         seconds=20,
         least=3,
+        turns=2,
     )
-    gc.unfreeze()
     table(
         f"A PageRank superstep against a dict-and-list loop, on {rmat_name(size)}",
         *("Plain loop", "Python engine", "Speed-up", "Control", "Target"),

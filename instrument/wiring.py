@@ -39,6 +39,8 @@ from graft.runtime.watch import WatchPlan
 ENGINES = ("auto", "python", "compiled")
 # Vertices and edges from which starting the compiled engine pays for itself.
 _COMPILED_GRAPH = 100_000
+# And from which the Python engine gains by having only its messages moved by compiled loops.
+_COMPILED_DELIVERY = 2_000_000
 # A kernel has no clock. It hands a call that has looped this often to Python, which has one.
 _ROUNDS_A_SECOND = 200_000_000
 
@@ -220,5 +222,10 @@ def executor_for(
             if settings.engine == "compiled":
                 raise
             settings.notify(f"Running on the Python engine. {obstacle}")
-    workers = settings.workers if pooled else 1
-    return PythonExecutor(definition, plan, opener, workers, settings.progress, settings.timeout)
+    courier = None
+    if size >= _COMPILED_DELIVERY and definition.layouts.message.flat:
+        from graft.instrument.compiler.delivery import Delivery
+
+        courier = Delivery(definition, settings.workers)
+    workers, progress = settings.workers if pooled else 1, settings.progress
+    return PythonExecutor(definition, plan, opener, workers, progress, settings.timeout, courier)

@@ -25,6 +25,7 @@ from graft.instrument.compiler.recalling import recalled
 from graft.runtime.arrays import Array
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.effects import BLOCK, Effects, Globals, Mail
+from graft.runtime.bsp.folding import array_totals
 from graft.runtime.bsp.interpreter import Interpreter
 from graft.runtime.bsp.randomness import superstep_key
 from graft.runtime.bsp.state import State
@@ -195,7 +196,13 @@ class CompiledExecutor:
         handed = lane.compute(registers, scratch, first, stop)
         made = lane.final["call"] - first
         lane.arrays["sent"][made + 1 : count + 1] = lane.arrays["sent"][made]
-        return self._harvest.effects(lane, first, count, self._addressing.texts), handed
+        effects = self._harvest.effects(lane, first, count, self._addressing.texts)
+        effects.totals = {  # now, while the other threads are busy
+            name: totals
+            for name, given in effects.contributions.items()
+            if (totals := array_totals(self._definition.aggregators[name].reduce, given))
+        }
+        return effects, handed
 
     def _completed(self, native: Effects, handed: Array, state: State, shared: Globals) -> Effects:
         if not len(handed):

@@ -93,6 +93,8 @@ class Effects:
     edits: Edits | None = None
     requests: Sequence[Request] = ()
     strangers: Sequence[Any] = ()  # ids that have no slot yet
+    # Some contributions' totals by block, from an executor whose pieces are whole blocks.
+    totals: Mapping[str, list[Any]] = field(default_factory=dict)
     drew_random: bool = False  # or asked the outside world
     # The rest is for the recorder. Keys are positions in `Task.active`.
     sites: Sequence[Site] = ()
@@ -124,6 +126,16 @@ class VertexFailed(Exception):
     def __init__(self, slot: int, failure: Failure) -> None:
         self.slot = slot
         self.failure = failure
+
+
+class Courier(Protocol):
+    """Delivers messages as `Executor.deliver` does."""
+
+    set_up_seconds: dict[str, float]
+
+    def deliver(self, state: State, effects: Sequence[Effects]) -> Mail: ...
+
+    def close(self) -> None: ...
 
 
 class EngineFacts(Protocol):

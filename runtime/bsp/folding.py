@@ -95,17 +95,27 @@ def joined(pieces: Sequence[Contributions]) -> Contributions:
     )
 
 
+def _block_offsets(calls: Array) -> Array:
+    limits = np.arange(calls[0] // BLOCK * BLOCK, calls[-1] + 1 + BLOCK, BLOCK, dtype=calls.dtype)
+    return distinct(calls.searchsorted(limits))
+
+
+def array_totals(reducer: Reduce, given: Contributions) -> list[Any] | None:
+    """The fold of what each block of calls gave to one aggregator, if numpy can make it."""
+    fast = array_fold(reducer, [given.values], len(given.values))
+    return list(fast.groups(given.values, _block_offsets(given.calls)).tolist()) if fast else None
+
+
 def block_totals(reducer: Reduce, pieces: Sequence[Contributions], active: Array) -> list[Any]:
-    """The fold of what each block of calls gave to one aggregator."""
-    calls, values = joined(pieces)
+    """As `array_totals`, for any reducer and any values."""
+    calls, values = whole = joined(pieces)
     if not len(calls):
         return []
-    limits = np.arange(0, len(active) + BLOCK, BLOCK, dtype=calls.dtype)
-    offsets = distinct(calls.searchsorted(limits))
-    if fast := array_fold(reducer, [values], len(values)):
-        return list(fast.groups(values, offsets).tolist())
+    if totals := array_totals(reducer, whole):
+        return totals
     given = list(map(unseal, values.tolist())) if values.dtype == object else values.tolist()
-    function, first_slots = plain(reducer), active[calls[offsets[:-1]]]
+    function, offsets = plain(reducer), _block_offsets(calls)
+    first_slots = active[calls[offsets[:-1]]]
     return fold_groups(
         lambda block: reduce(function, block), given, offsets, first_slots, "aggregator"
     )

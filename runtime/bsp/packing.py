@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,11 @@ def roll_back(buffers: Buffers, call: int, num_sent: int) -> Buffers:
         buffers.targets[num_sent:], buffers.messages[num_sent:], buffers.sites[num_sent:]
     )
     del buffers.targets[num_sent:], buffers.messages[num_sent:], buffers.sites[num_sent:]
-    while buffers.contributions and buffers.contributions[-1][0] == call:
-        tried.contributions.append(buffers.contributions.pop())
-    tried.contributions.reverse()
+    kept = len(buffers.contributions)
+    while kept and buffers.contributions[kept - 3] == call:
+        kept -= 3
+    tried.contributions = buffers.contributions[kept:]
+    del buffers.contributions[kept:]
     while buffers.requests and buffers.requests[-1][0] == call:
         buffers.requests.pop()
     buffers.edits.pop(call, None)
@@ -90,13 +93,14 @@ def _addresses(targets: list[Any], slots: Slots, strangers: dict[Any, int]) -> A
     return addresses
 
 
-def _contributions(given: list[tuple[int, str, Any]]) -> dict[str, Contributions]:
-    names = dict.fromkeys([entry[1] for entry in given])
+def _contributions(given: list[Any]) -> dict[str, Contributions]:
+    calls, names, values = np.array(given[::3], np.int64), given[1::3], given[2::3]
+    if len(distinct := dict.fromkeys(names)) == 1:
+        return {names[0]: Contributions(calls, _column(values))}
     by_name = {}
-    for name in names:
-        entries = given if len(names) == 1 else [entry for entry in given if entry[1] == name]
-        calls, _, values = zip(*entries, strict=True)
-        by_name[name] = Contributions(np.array(calls, np.int64), _column(values))
+    for name in distinct:
+        own = [each == name for each in names]
+        by_name[name] = Contributions(calls[own], _column(list(compress(values, own))))
     return by_name
 
 

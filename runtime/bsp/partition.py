@@ -125,7 +125,11 @@ class Partition:
     def _aggregates(self, effects: Sequence[Effects]) -> dict[str, list[Any]]:
         aggregates = {}
         for name, aggregator in self._definition.aggregators.items():
-            if given := [p.contributions[name] for p in effects if name in p.contributions]:
+            pieces = [piece for piece in effects if name in piece.contributions]
+            if pieces and all(name in piece.totals for piece in pieces):
+                aggregates[name] = [total for piece in pieces for total in piece.totals[name]]
+            elif pieces:
+                given = [piece.contributions[name] for piece in pieces]
                 aggregates[name] = block_totals(aggregator.reduce, given, self.state.task.active)
         return aggregates
 

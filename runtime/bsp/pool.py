@@ -7,8 +7,9 @@ once, vertex values and messages with each batch.
 from __future__ import annotations
 
 import signal
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from functools import partial
 from multiprocessing.connection import wait
 from types import SimpleNamespace
@@ -56,13 +57,17 @@ class Pool:
         """The effects of each range of calls, as they are finished."""
         self._publish(state)
         self._tell_all("begin", shared)
-        busy = {w.connection: w for w in self._workers if self._assign(w, state, ranges)}
+        # A worker's next range waits in its pipe, unless objects could fill that and block us both.
+        depth = 1 if object in (state.values.dtype, state.task.messages.dtype) else 2
+        owed = Counter(w for w in self._workers * depth if self._assign(w, state, ranges))
+        busy = {worker.connection: worker for worker in owed}
         clocks = {worker: CallClock() for worker in self._workers}
         while busy:
             for connection in wait(list(busy), self._timeout and POLL_SECONDS):
                 worker = busy[cast(Any, connection)]
                 effects = self._answer(worker)
-                if not self._assign(worker, state, ranges):
+                owed[worker] += self._assign(worker, state, ranges) - 1
+                if not owed[worker]:
                     del busy[worker.connection]
                 yield effects
             for worker in busy.values() if self._timeout else ():
@@ -90,7 +95,8 @@ class Pool:
             columns = {"values": state.values, "messages": state.task.messages}
             batch = Batch.of(state, *calls)
             objects = {n: getattr(batch, n) for n, c in columns.items() if c.dtype == object}
-            worker.send(("run", calls, objects))
+            with suppress(WorkerDied):  # Its missing answer will tell which call it died in.
+                worker.send(("run", calls, objects))
         return calls is not None
 
     def _tell_all(self, *request: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from graft.runtime.arrays import Array
 from graft.runtime.bsp import delivery, starting
 from graft.runtime.bsp.definition import Definition
-from graft.runtime.bsp.effects import Effects, Globals, Mail
+from graft.runtime.bsp.effects import Courier, Effects, Globals, Mail
 from graft.runtime.bsp.interpreter import Interpreter
 from graft.runtime.bsp.pool import Opener, Pool
 from graft.runtime.bsp.state import State
@@ -25,6 +25,8 @@ _POOLED_SUPERSTEP = 1_000
 
 
 class PythonExecutor:
+    """Without a `courier`, numpy delivers the messages."""
+
     engine = "python"
     handed_back = 0
 
@@ -36,6 +38,7 @@ class PythonExecutor:
         workers: int | None = None,
         progress: Progress = silent,
         timeout: float | None = None,
+        courier: Courier | None = None,
     ) -> None:
         self._definition = definition
         self._interpreter = Interpreter(definition, plan)
@@ -45,7 +48,8 @@ class PythonExecutor:
         self._progress = progress
         self._timeout = timeout
         self._pool: Pool | None = None
-        self.set_up_seconds: dict[str, float] = {}
+        self._courier = courier
+        self.set_up_seconds = courier.set_up_seconds if courier else {}
 
     def initial_values(self, state: State, loaded: Mapping[Any, Any]) -> Array:
         return starting.initial_values(self._definition, state, state.task.active, loaded)
@@ -66,6 +70,8 @@ class PythonExecutor:
         return sorted(effects, key=lambda piece: piece.first)
 
     def deliver(self, state: State, effects: Sequence[Effects]) -> Mail:
+        if self._courier:
+            return self._courier.deliver(state, effects)
         return delivery.deliver(self._definition, state, effects)
 
     def suspects(self, position: int, state: State, **rows: Array) -> Array | None:
@@ -74,6 +80,8 @@ class PythonExecutor:
     def close(self) -> None:
         if self._pool:
             self._pool.close()
+        if self._courier:
+            self._courier.close()
 
     def _wants_pool(self, state: State) -> bool:
         if self._timeout:  # Only a call in another process can be ended wherever it is.

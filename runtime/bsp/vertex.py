@@ -67,7 +67,7 @@ class Buffers:
     targets: list[Any] = field(default_factory=list)
     messages: list[Any] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
-    contributions: list[tuple[int, str, Any]] = field(default_factory=list)  # with the call
+    contributions: list[Any] = field(default_factory=list)  # call, name, value, call, name...
     requests: list[tuple[int, Request]] = field(default_factory=list)
     edits: dict[int, list[Edge[Any]]] = field(default_factory=dict)  # with stored values
 
@@ -189,7 +189,8 @@ class Vertex(Generic[V, E, M]):
     def aggregate(self, name: str, value: Any) -> None:
         if name not in self._shown:
             raise unknown_aggregator(name, self._shown)
-        self._buffers.contributions.append((self._call, name, seal(value)))
+        stored = value if type(value) is float else seal(value)
+        self._buffers.contributions += self._call, name, stored
 
     def vote_to_halt(self) -> None:
         """Do not run again until a message arrives."""

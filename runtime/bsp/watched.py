@@ -148,7 +148,8 @@ class WatchedVertex(Vertex, Sited):
         self._site = None
         if name not in self._shown:
             raise unknown_aggregator(name, self._shown)
-        self._buffers.contributions.append((self._call, name, seal(value)))
+        stored = value if type(value) is float else seal(value)
+        self._buffers.contributions += self._call, name, stored
 
     def vote_to_halt(self) -> None:
         self._site = None
