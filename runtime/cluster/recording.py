@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,13 @@ from graft.runtime.cluster.post import Directory
 from graft.runtime.events import Calls, EdgeLists, Lists, Sent, Site
 from graft.runtime.layouts import Layouts
 from graft.runtime.watch import WatchPlan
+
+
+class Claim(NamedTuple):
+    """What a rank tells the others along with its messages, to spare a round about the cap."""
+
+    used: int  # of the cap in the superstep before, if the others do not know yet
+    most: float  # that it may need in this one; infinite if there may be failures
 
 
 class RankRecorder(Recorder):
@@ -46,6 +54,29 @@ class RankRecorder(Recorder):
         self._announced = -1  # the edge changes at the last announcement
         self._neighbors_afar = NO_SLOTS  # own vertices that other ranks have just selected
         self._left = self._room, self._kinds_kept
+        self._untold = 0  # rows kept that the other ranks have yet to take off the cap
+        self._has_ample_room = False
+
+    def progress(self) -> dict[str, Any]:
+        return super().progress() | {"untold": self._untold}
+
+    def go_on(self, state: State, progress: Mapping[str, Any]) -> None:
+        super().go_on(state, progress)
+        self._untold = progress["untold"]
+
+    def claim(
+        self, state: State, effects: Sequence[Effects], announced: Sequence[Array | None]
+    ) -> Claim:
+        """`announced` are the neighbours that it is telling the ranks to select."""
+        if self._checks.wanted or any(piece.blamed for piece in effects):
+            return Claim(self._untold, math.inf)
+        selected = len(state.task.active) if self._plan.all_active else len(self._selected)
+        new = sum(len(ids) for ids in announced if ids is not None)
+        return Claim(self._untold, selected + new + 1)  # One vertex may fail at the barrier.
+
+    def settle(self, claims: Sequence[Claim]) -> None:
+        self._room -= sum(claim.used for claim in claims)
+        self._has_ample_room = sum(claim.most for claim in claims) <= self._room
 
     def neighbors_by_rank(self, state: State) -> list[Array | None]:
         """The ids that each other rank is to select, if there is news."""
@@ -75,12 +106,16 @@ class RankRecorder(Recorder):
     ) -> Recording:
         if self._checks.wanted and state.control.superstep in self._plan.supersteps:
             self._checks.refresh(state, effects, self._past, mutated, failed is not None)
+        self._left = self._room, self._kinds_kept
         recording = super().record(state, effects, mutated, failed)
+        self._untold = self._left[0] - self._room if self._has_ample_room else 0
         self._room, self._kinds_kept = self._left
         return recording
 
     def _ration(self, state: State, blamed: dict[int, int]) -> None:
         """The cap goes to all ranks' failures in id order, and then to their selections."""
+        if self._has_ample_room:
+            return
         picked = np.count_nonzero(~np.isin(state.task.active[self._picked], list(blamed)))
         own = len(blamed), int(picked), reduce(operator.or_, blamed.values(), 0)
         failing, selected, kinds = zip(*self._exchange([own] * self._directory.size), strict=True)

@@ -22,7 +22,7 @@ from graft.runtime.bsp.state import State
 from graft.runtime.cluster.mirror import Exchange
 from graft.runtime.cluster.post import Bundle, Directory, Post
 from graft.runtime.cluster.ranges import Ranges
-from graft.runtime.cluster.recording import RankRecorder
+from graft.runtime.cluster.recording import Claim, RankRecorder
 from graft.runtime.events import Calls
 from graft.runtime.failures import Failure
 from graft.runtime.graphs.graph import Graph, id_key
@@ -35,6 +35,7 @@ class _Parcel(NamedTuple):
     bundle: Bundle
     requests: list[Request]
     neighbors: Array | None
+    claim: Claim
     failure: tuple[Any, Failure] | None  # of a combiner or a reducer, with its vertex id
 
 
@@ -111,14 +112,17 @@ class Shard(Partition):
         for request in super()._exchange(effects, mail, failed)[1]:
             requests[directory.ranges.owner(request.source)].append(request)
         neighbors: Sequence[Array | None] = [None] * directory.size
+        claim = Claim(0, 0)
         if self._recorder:
             neighbors = self._recorder.neighbors_by_rank(self.state)
+            claim = self._recorder.claim(self.state, effects, neighbors)
         outgoing = zip(self._post.split(mail), requests, neighbors, strict=True)
         parcels: list[_Parcel] = self._trade(
-            [_Parcel(*own, self._named(failed)) for own in outgoing]
+            [_Parcel(*own, claim, self._named(failed)) for own in outgoing]
         )
         if self._recorder:
             self._recorder.select([parcel.neighbors for parcel in parcels])
+            self._recorder.settle([parcel.claim for parcel in parcels])
         received = [request for parcel in parcels for request in parcel.requests]
         if any(failures := [parcel.failure for parcel in parcels]):
             return no_mail(self._definition), received, self._first(failures)

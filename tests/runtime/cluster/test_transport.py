@@ -17,6 +17,7 @@ from clusters import agree, assert_close, facts
 import graft
 from graft.examples.components import WeakComponents
 from graft.examples.matching import BuggyMatching
+from graft.examples.pagerank import PageRank
 
 GRAPH = small_graph(40, 120, name=lambda number: 3 * number, undirected=True)
 CONFIG = graft.DebugConfig(
@@ -162,3 +163,11 @@ def test_a_call_that_hangs_is_captured(client, program, engine):
     assert (hang.type, hang.vertex, hang.superstep, hang.file) == ("Timeout", 60, 1, __file__)
     assert "more than 0.5 seconds" in hang.message
     assert graft.run(WeakComponents, GRAPH, cluster=client).stopped == "halted"
+
+
+@pytest.mark.parametrize(
+    "selection", [{"all_active": True}, {"random_vertices": 3, "neighbors": True}], ids=str
+)
+def test_a_cap_that_is_reached_only_after_some_supersteps(client, selection):
+    config = graft.DebugConfig(max_captures=101, **selection)
+    assert agree(client, PageRank, GRAPH, config).to_json()["capped"]
