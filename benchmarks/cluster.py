@@ -56,7 +56,7 @@ def per_superstep(scale):
             ("Cluster, DC-full", lambda: on_cluster(full), "cluster", on_cluster, 1.1),
         ]
         for name, contender, other, baseline, most in pairs:
-            result = compare(scale, baseline, {name: contender}, seconds=30, least=3)
+            result = compare(scale, baseline, {name: contender}, seconds=50, least=3)
             row(
                 *(name, duration(result.seconds[name] / _SUPERSTEPS), other),
                 duration(result.baseline_seconds / _SUPERSTEPS),

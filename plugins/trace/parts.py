@@ -95,6 +95,7 @@ def write_part(folder: Path, number: int, tables: dict[str, Arrow]) -> dict[str,
                 write_statistics=["superstep", "vertex"],
                 write_page_checksum=True,
                 write_batch_size=16_384,
+                memory_pool=pa.system_memory_pool(),  # The default's pages are fresh each time.
             ) as writer,
         ):
             writer.write_batch(table)
