@@ -71,7 +71,8 @@ def memory(scale):
         f"Peak memory of `graft run --cluster` on a file of {edges:,} edges, over that on "
         f"{EDGES_PER_VERTEX * scale.of(LARGE >> 6):,}",
         *("Program", "Workers", "Largest worker", "Bytes an edge, all workers"),
-        *("Share of one worker's", "Target", "Client", "Client on the small graph"),
+        *("Share of one worker's", "Target", "Largest whole process"),
+        *("Client", "Client on the small graph"),
     )
     combined, alone = "graft.examples.pagerank:PageRank", None
     for name, program, workers in [
@@ -83,14 +84,15 @@ def memory(scale):
             small = _client_peak(client, program, rmat_file(scale.of(LARGE >> 6)))
             before = client.run(eval, _PEAK)
             large = _client_peak(client, program, path)
-            grown = [peak - before[worker] for worker, peak in client.run(eval, _PEAK).items()]
+            peaks = client.run(eval, _PEAK)
+        grown = [peak - before[worker] for worker, peak in peaks.items()]
         alone = alone or max(*grown, 1)
         share = max(grown) / alone
         judged = [f"{share:.2f}", against(share, most=0.4)]
         row(
             *(name, workers, f"{max(grown) / 1e6:.0f} MB", f"{sum(grown) / edges:.1f}"),
             *(judged if workers > 1 and program == combined else ["", ""]),
-            *(f"{large / 1e6:.0f} MB", f"{small / 1e6:.0f} MB"),
+            *(f"{each / 1e6:.0f} MB" for each in (max(peaks.values()), large, small)),
         )
 
 

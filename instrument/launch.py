@@ -138,12 +138,13 @@ class Launch:
     def run(self, folder: Folder | None = None) -> Result:
         result = self.result
         if self._plan is None:
-            self._execute(None, None)
+            self._execute(None, None, time.perf_counter())
             return result
         with closing(self._plugins.sinks()) as sinks:
             result.faults = sinks.faults
-            writer = self._writer(self._plan, folder)
-            self._execute(self._observer(self._plan, writer, sinks), writer)
+            self._writer_class()  # Importing pyarrow is no part of `compute`; opening the trace is.
+            started, writer = time.perf_counter(), self._writer(self._plan, folder)
+            self._execute(self._observer(self._plan, writer, sinks), writer, started)
         for fault in sinks.faults:
             self._settings.notify(fault)
         return result
@@ -181,8 +182,9 @@ class Launch:
 
         return observe
 
-    def _execute(self, observer: Observer | None, writer: TraceWriter | None) -> None:
-        started = time.perf_counter()
+    def _execute(
+        self, observer: Observer | None, writer: TraceWriter | None, started: float
+    ) -> None:
         stopped: Stopped = "interrupted"
         try:
             stopped = self._execution.run(observer)

@@ -31,7 +31,7 @@ from graft.runtime.events import MasterCall, Observer
 from graft.runtime.graphs.building import blocks
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.layouts import Layouts
-from graft.runtime.program import Computation
+from graft.runtime.program import Computation, Reducer
 from graft.runtime.progress import Progress, silent
 from graft.runtime.text import printable
 from graft.runtime.watch import WatchPlan
@@ -223,7 +223,9 @@ def executor_for(
                 raise
             settings.notify(f"Running on the Python engine. {obstacle}")
     courier = None
-    if size >= _COMPILED_DELIVERY and definition.layouts.message.flat:
+    # Compiling the user's combiner would fix its globals, which this engine must not.
+    is_plain = definition.combiner is None or isinstance(definition.combiner, Reducer)
+    if size >= _COMPILED_DELIVERY and definition.layouts.message.flat and is_plain:
         from graft.instrument.compiler.delivery import Delivery
 
         courier = Delivery(definition, settings.workers)

@@ -1,8 +1,8 @@
 """Why a vertex has its value: back through the messages that set it.
 
-Each step is an experiment. The call is replayed without some of its messages, with the value and
-the edges that the vertex started with, and with the aggregators' initial values. What it cannot do
-without is a cause.
+Each step is an experiment. The call is replayed without some of its messages, with the value that
+the vertex started with, with its earlier edges, and with the aggregators' initial values. What it
+cannot do without is a cause.
 """
 
 from __future__ import annotations
@@ -95,10 +95,8 @@ class _Explainer:
         sites = [(None, None), *((each.file, each.line) for each in done.violations)]
         return self._placed(Step("value", vertex, changed, call.value_after), *sites[-1])
 
-    def _edit_steps(self, vertex: Any, superstep: int) -> list[Step]:
-        """The last change that the vertex made to its own edges, unless others made it."""
-        if (edited := self._history.last_edit(vertex, superstep)) is None:
-            return []
+    def _edit_steps(self, vertex: Any, edited: int) -> list[Step]:
+        """The changes that a call made to its own edges. None, if others' requests made them."""
         call = self._history.context(vertex, edited)
         done = self._replay(call, self._history.deliveries(vertex, edited))
         if not (edits := _edits(done)):
@@ -141,10 +139,10 @@ class _Explainer:
         fresh = dataclasses.replace(call, value_before=self._initial(step.vertex))
         if not same(fresh.value_before, call.value_before) and not suffices(needed, fresh):
             causes.append(self._value_step(step.vertex, step.superstep - 1))
-        first = self._history.context(step.vertex, self._history.first_call(step.vertex) or 0)
-        unedited = dataclasses.replace(call, edges=first.edges)
-        if not same(first.edges, call.edges) and not suffices(needed, unedited):
-            causes += self._edit_steps(step.vertex, step.superstep)
+        for edited, edges in self._history.earlier_edges(step.vertex, step.superstep):
+            if not suffices(needed, dataclasses.replace(call, edges=edges)):
+                causes += self._edit_steps(step.vertex, edited)
+                break
         read = call.aggregators["read"]
         aggregators = {
             name: value

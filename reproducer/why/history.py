@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import pickle
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -113,11 +113,13 @@ class History:
             answers=self._load(superstep).answers.get(row, []),
         )
 
-    def last_edit(self, vertex: Any, superstep: int) -> int | None:
-        """The vertex's last call before this superstep after which its edges were different."""
-        given = [at for at, lists in self._edges if _among(lists.vertices, [vertex]).any()]
-        seen = max(at for at in given if at <= superstep)
-        return next((at for at in range(seen - 1, -1, -1) if self.values(vertex, at)), None)
+    def earlier_edges(self, vertex: Any, superstep: int) -> Iterator[tuple[int, list[Edge[Any]]]]:
+        """The lists that the vertex had before, the latest first, each with its last call."""
+        for since, lists in reversed(self._edges):
+            if since <= superstep and _among(lists.vertices, [vertex]).any():
+                calls = (at for at in range(since - 1, -1, -1) if self.values(vertex, at))
+                if (call := next(calls, None)) is not None:
+                    yield call, self._edges_of(vertex, call)
 
     def _edges_of(self, vertex: Any, superstep: int) -> list[Edge[Any]]:
         for since, lists in reversed(self._edges):

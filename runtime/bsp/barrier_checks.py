@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -183,22 +183,14 @@ def _breaches(
     for start in range(0, len(asked), _CHUNK):
         rows = asked[start : start + _CHUNK]
         given = [columns[n](rows) if n in check.reads else repeat(None, len(rows)) for n in names]
-        found.update(_unless_true(map(check.holds, *given, repeat(superstep)), start))
+        for at, arguments in enumerate(zip(*given, repeat(superstep)), start):
+            try:
+                if not check.holds(*arguments):
+                    found[at] = None
+            except Exception as fault:
+                found[at] = fault
     faults = {asked.item(at): fault for at, fault in found.items() if fault is not None}
     return asked[list(found)], faults
-
-
-def _unless_true(verdicts: Iterator[Any], row: int) -> Iterator[tuple[int, Exception | None]]:
-    while True:  # A `map` goes on after an exception.
-        try:
-            for verdict in verdicts:
-                if not verdict:
-                    yield row, None
-                row += 1
-            return
-        except Exception as fault:
-            yield row, fault
-            row += 1
 
 
 def _values_of(layout: Layout, state: State, slots: Array) -> list[Any]:

@@ -251,3 +251,14 @@ def test_a_misspelt_method_is_refused():
 
     with pytest.raises(graft.GraftError, match="Did you mean 'message_constraint'"):
         graft.run(Countdown, RING, Config)
+
+
+def test_an_edge_constraint_that_raises_stop_iteration_hides_no_later_edge():
+    class Numbered(graft.Computation[int, None, None]):
+        def compute(self, vertex, messages):
+            vertex.set_value(vertex.id)
+            vertex.vote_to_halt()
+
+    config = graft.DebugConfig(edge_constraint="next(x for x in [source_value] if x != 1) < 0")
+    facts = graft.run(Numbered, graft.Graph.from_edges([(n, n + 1) for n in range(6)]), config)
+    assert [facts.to_json()[key] for key in ("num_violations", "num_checker_faults")] == [5, 1]

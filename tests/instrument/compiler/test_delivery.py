@@ -171,3 +171,30 @@ def test_mail_outlasts_the_next_delivery():
         compiled.deliver(state, superstep(random, definition, state, TRAFFIC[0], [2.0]))
         assert (mail.messages == before).all()
         assert compiled.set_up_seconds["load"] > 0
+
+
+MODE = 0
+
+
+def add_or_keep_largest(first, second):
+    return max(first, second) if MODE else first + second
+
+
+@pytest.mark.parametrize("combine", [add_or_keep_largest, graft.SUM, None])
+def test_the_python_engine_gives_the_same_with_compiled_delivery(combine, monkeypatch):
+    class Switching(graft.Computation[int, None, int]):
+        combiner = combine
+
+        def master_compute(self, master):
+            monkeypatch.setitem(globals(), "MODE", master.superstep % 2)
+
+        def compute(self, vertex, messages):
+            vertex.set_value(vertex.value + sum(messages))
+            vertex.send_message_to_all_edges(vertex.id)
+
+    def values():
+        return graft.run(Switching, rmat(64, 512), engine="python", max_supersteps=4).values
+
+    with_numpy = values()
+    monkeypatch.setattr("graft.instrument.wiring._COMPILED_DELIVERY", 0)
+    assert values() == with_numpy

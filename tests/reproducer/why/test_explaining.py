@@ -133,3 +133,21 @@ def test_a_vertexs_own_changes_to_its_edges_are_causes():
     ]
     assert found.steps[1].source == "vertex.remove_edges(sender)"
     assert json.loads(json.dumps(found.to_json()))["path"] == [0, 1]
+
+
+class Editing(graft.Computation[float, float, None]):
+    def compute(self, vertex, messages):
+        if (vertex.id, vertex.superstep) == (0, 1):
+            vertex.set_edge_value(1, 99.0)
+        elif (vertex.id, vertex.superstep) == (0, 2):
+            vertex.remove_edges(2)
+        elif (vertex.id, vertex.superstep) == (0, 4):
+            vertex.set_value(vertex.edges[0].value)
+
+
+def test_a_later_change_of_other_edges_is_no_cause():
+    graph = graft.Graph.from_edges([(0, 1), (0, 2)])
+    steps = graft.why(graft.run(Editing, graph, graft.DebugConfig, max_supersteps=5), 0).steps
+    assert [each.sentence() for each in steps[1:]] == [
+        "superstep 1: vertex 0 called set_edge_value(1, 99.0)"
+    ]
