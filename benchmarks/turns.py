@@ -50,8 +50,8 @@ class _Player:
             self.seconds = self._answer.recv()
             self._process.join()
             return
+        # It is not waited for: a process that is starting another stops only after that one has.
         os.killpg(self._process.pid, signal.SIGSTOP)
-        os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         self._stopped = time.perf_counter()
 
     def __enter__(self):

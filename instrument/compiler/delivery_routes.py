@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from graft.instrument.compiler.delivery_loops import Loops
+from graft.instrument.compiler.lanes import addresses
 from graft.instrument.compiler.passes import graph_arrays
 from graft.runtime.arrays import Array, distinct, offsets_of
 from graft.runtime.bsp.definition import Definition
@@ -50,7 +51,7 @@ class InEdges(NamedTuple):
     offsets: Array
     sources: Array
     parts: list[tuple[int, int]]  # ranges of receivers with about as many edges each
-    by_slot: Array  # as in `Mail`, when every edge carries a message
+    by_slot: Array | None  # as in `Mail`, when every edge carries a message
 
 
 class Router:
@@ -71,7 +72,9 @@ class Router:
 
     def deliver(self, state: State, effects: Sequence[Effects]) -> Mail | None:
         """None if Python must do it."""
-        self._slots, self._edges, self._graph = state.slots.count, state.edges, graph_arrays(state)
+        self._slots, self._edges, arrays = state.slots.count, state.edges, graph_arrays(state)
+        self._graph = addresses(arrays)
+        self._all_alive = state.num_vertices == self._slots
         if state.edges.changes:
             self._in_edges = None
         outboxes = [
@@ -84,10 +87,7 @@ class Router:
             for piece in effects
             if len(piece.outbox.targets)
         ]
-        try:
-            return self._route(outboxes)
-        finally:
-            del self._graph  # The barrier may replace these arrays.
+        return self._route(outboxes)
 
     def close(self) -> None:
         self._pool.shutdown()
@@ -232,11 +232,13 @@ class Router:
         registers["sending"] = self._buffer("sending", np.bool_, self._slots)
         if loop == "pull_some":
             registers["sending"][:] = False
-        self._share(lambda _, each: self._over(each, "stage", **registers), outboxes)
-        registers.update(offsets=edges.offsets, sources=edges.sources, edges=len(edges.sources))
+        given = addresses(registers)
+        self._share(lambda _, each: self._over(each, "stage", **given), outboxes)
+        given |= addresses({"offsets": edges.offsets, "sources": edges.sources})
+        given["edges"] = len(edges.sources)
 
         def pull(_: int, part: tuple[int, int]) -> int:
-            return self._loops.run(loop, first=part[0], stop=part[1], **registers)["done"]
+            return self._loops.run(loop, first=part[0], stop=part[1], **given)["done"]
 
         return all(self._share(pull, parts))
 
@@ -250,12 +252,17 @@ class Router:
             sends = Sends(slots, self._numbers(self._slots + 1), all_edges, slots)
             mail = self._pushed_rows([sends], [self._edges.count], "push_senders", np.int32)
             receivers, offsets, sources = mail[:3]
-            lengths = np.zeros(self._slots, np.int64)
-            lengths[receivers] = np.diff(offsets) if self._definition.combiner is None else 1
+            del self._buffers["cursors"]
+            by_slot = None
+            if self._all_alive:  # or not all slots can run, and it would be of no use
+                lengths = np.zeros(self._slots, np.int64)
+                lengths[receivers] = np.diff(offsets) if self._definition.combiner is None else 1
+                by_slot = offsets_of(lengths)
             # Many parts, because a receiver costs more than an edge, and hubs are not cut.
-            shares = np.linspace(0, len(sources), 4 * _PARTS_PER_THREAD * self._threads + 1)
+            count = min(4 * _PARTS_PER_THREAD * self._threads, 1 + len(sources) // _THREADED)
+            shares = np.linspace(0, len(sources), count + 1)
             parts = list(pairwise(distinct(offsets.searchsorted(shares)).tolist()))
-            self._in_edges = InEdges(receivers, offsets, sources, parts, offsets_of(lengths))
+            self._in_edges = InEdges(receivers, offsets, sources, parts, by_slot)
             self._seconds["load"] += time.perf_counter() - self._seconds["compile"] - started
         return self._in_edges
 
@@ -273,7 +280,7 @@ class Router:
 
     def _numbers(self, count: int) -> Array:
         if len(self._counting) < count:
-            self._counting = np.arange(count + count // 2)
+            self._counting = np.arange(max(count, min(2 * count, self._slots + 1)))
         return self._counting[:count]
 
     def _buffer(self, name: str, dtype: Any, size: int, fill: Any = 0) -> Array:

@@ -16,7 +16,7 @@ from graft.instrument.compiler.delivery import Delivery
 from graft.instrument.compiler.errors import NotCompilable
 from graft.instrument.compiler.harvest import Harvest
 from graft.instrument.compiler.kernel import Kernel, Setup
-from graft.instrument.compiler.lanes import Buffers, Lane, address_of
+from graft.instrument.compiler.lanes import Buffers, Lane, addresses
 from graft.instrument.compiler.library import drivers
 from graft.instrument.compiler.library.memory import FUEL
 from graft.instrument.compiler.library.primitives import signed
@@ -35,6 +35,7 @@ from graft.runtime.watch import WatchPlan
 
 _THREADED = 16 * BLOCK  # calls and messages that pay for waking a thread
 _PIECES_A_WORKER = 8
+_PIECE = 96 * BLOCK  # and that pay for what Python does with one more piece
 
 
 class CompiledExecutor:
@@ -142,7 +143,7 @@ class CompiledExecutor:
             "offsets": np.ascontiguousarray(state.task.offsets, np.int64),
             "inbox": np.ascontiguousarray(state.task.messages, self._setup.layouts.message.dtype),
         }
-        registers = {name: address_of(array) for name, array in arrays.items()}
+        registers = addresses(arrays)
         registers.update(
             self._addressing.registers(kernel.lowered.registers),
             fuel=self.fuel,
@@ -184,9 +185,11 @@ class CompiledExecutor:
 
     def _bounds(self, state: State) -> list[tuple[int, int]]:
         count, workers = len(state.task.active), len(self._scratch)
-        if workers == 1 or count + len(state.task.messages) < _THREADED:
+        work = count + len(state.task.messages)
+        if workers == 1 or work < _THREADED:
             return [(0, count)] if count else []
-        size = -(-count // (workers * _PIECES_A_WORKER * BLOCK)) * BLOCK
+        pieces = workers * min(_PIECES_A_WORKER, 1 + work // (workers * _PIECE))
+        size = -(-count // (pieces * BLOCK)) * BLOCK
         return list(pairwise([*range(0, count, size), count]))
 
     def _piece(

@@ -21,6 +21,14 @@ def address_of(array: Array) -> int:
     return array.ctypes.data
 
 
+def addresses(registers: Mapping[str, Any]) -> dict[str, int]:
+    """With each array's address in its place. The caller keeps the arrays alive."""
+    return {
+        name: address_of(each) if isinstance(each, np.ndarray) else each
+        for name, each in registers.items()
+    }
+
+
 class Buffers:
     """Arrays that last from one superstep to the next, each under the name of its register."""
 

@@ -15,7 +15,7 @@ import numpy as np
 from graft.instrument.compiler.addressing import Addressing
 from graft.instrument.compiler.errors import NotCompilable
 from graft.instrument.compiler.kernel import Kernel, Setup
-from graft.instrument.compiler.lanes import Buffers, Lane, address_of
+from graft.instrument.compiler.lanes import Buffers, Lane, address_of, addresses
 from graft.instrument.compiler.library import drivers
 from graft.instrument.compiler.library.memory import FUEL
 from graft.runtime.arrays import Array
@@ -87,7 +87,7 @@ class Passes:
     ) -> Array:
         inputs = kernel.inputs(addressing.texts)
         registers.update(addressing.registers(kernel.lowered.registers), inputs=address_of(inputs))
-        registers.update({name: address_of(array) for name, array in arrays.items()})
+        registers.update(addresses(arrays))
         return Lane(kernel, {}).run(registers, self._scratch, 0, count)
 
 

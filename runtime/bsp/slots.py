@@ -13,7 +13,6 @@ from graft.runtime.arrays import Array, grown
 from graft.runtime.graphs.graph import id_array, id_key
 
 MISSING = -1
-_FEW = 64  # ids, for which a search costs less than making a table
 
 
 class Slots:
@@ -25,6 +24,7 @@ class Slots:
         self._later: dict[Any, int] = {}
         self._by_id: dict[Any, int] | None = None
         self._table: Array | None = None
+        self._searched = 0
         self.count = len(ids)
         self.in_order = True  # whether slot order is id order
 
@@ -66,7 +66,8 @@ class Slots:
         if not len(loaded):
             return np.full(len(wanted), MISSING, np.int32)
         lowest, span = loaded[0], int(loaded[-1]) - int(loaded[0]) + 1
-        if span <= 4 * len(loaded) and (self._table is not None or len(wanted) > _FEW):
+        self._searched += len(wanted)  # A table pays only once most ids are asked for again.
+        if span <= 4 * len(loaded) and self._searched > 2 * len(loaded):
             if self._table is None:
                 self._table = np.zeros(span, np.int32)
                 self._table[loaded - lowest] = np.arange(len(loaded))

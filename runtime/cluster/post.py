@@ -80,7 +80,7 @@ class Post:
         for rank, rows in enumerate(self._directory.split(mail.receivers)):
             receivers, ids = mail.receivers[rows], None
             if not np.array_equal(receivers, self._sent_to[rank]):
-                self._sent_to[rank], ids = receivers.copy(), self._state.slots.ids[receivers]
+                self._sent_to[rank], ids = receivers, self._state.slots.ids[receivers]
             bundles.append(
                 Bundle(ids, *((None, mail.messages[rows]) if single else _lists(mail, rows)))
             )
@@ -114,7 +114,9 @@ class Post:
             if bundle.ids is not None:
                 self._received_for[rank] = self._directory.slots_for(bundle.ids)
         self._receivers = distinct(*self._received_for)
-        self._rows = [self._receivers.searchsorted(slots) for slots in self._received_for]
+        self._rows = [
+            self._receivers.searchsorted(slots).astype(np.int32) for slots in self._received_for
+        ]
         self._one_each, self._by_slot = np.arange(len(self._receivers) + 1), None
 
     def _interleaved(self, bundles: Sequence[Bundle]) -> Mail:
