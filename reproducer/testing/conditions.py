@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import signal
-import threading
 from collections.abc import Iterator
 from typing import Any
 
 from graft.instrument.loading import instrumented
-from graft.runtime.bsp.timeouts import Timeout
+from graft.runtime.bsp.timeouts import Timeout, alarm, has_alarm
 from graft.runtime.errors import GraftError
 from graft.runtime.events import Answer
 from graft.runtime.losses import overdue
@@ -28,19 +26,11 @@ def conditions(
         yield
 
 
-@contextlib.contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGALRM"):
+def _time_limit(seconds: float) -> contextlib.AbstractContextManager[None]:
+    if not has_alarm():
         raise GraftError("A time limit needs the main thread of a Unix process. Use graft debug.")
 
     def expire(*_: Any) -> None:
         raise Timeout(overdue(seconds))
 
-    handler = signal.signal(signal.SIGALRM, expire)
-    timer = signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, signal.SIG_DFL if handler is None else handler)
-        signal.setitimer(signal.ITIMER_REAL, *timer)
+    return alarm(expire, seconds)

@@ -15,8 +15,7 @@ from graft.runtime.bsp.effects import Effects
 from graft.runtime.bsp.notebook import Notebook
 from graft.runtime.bsp.state import State
 from graft.runtime.bsp.touched import Past, Senders, edges_of, fresh_edges, pair_keys
-from graft.runtime.events import Breach, Site
-from graft.runtime.failures import Failure
+from graft.runtime.events import Site
 from graft.runtime.layouts import Layout, Layouts, unseal
 from graft.runtime.watch import CHECK_ARGUMENTS, Check
 
@@ -97,11 +96,8 @@ class BarrierChecks:
             rows = rows[np.isin(owners[rows], kept)]
             values = zip(*(column(rows) for column in columns.values()), strict=True)
             for row, owner, given in zip(rows.tolist(), owners[rows].tolist(), values, strict=True):
-                fault = faults.get(row)
-                failure = None if fault is None else Failure.of(fault, f"{check.kind}_constraint")
-                arguments = dict(zip(columns, given, strict=True))
-                breach = Breach(position, arguments, site_of(row), failure)
-                notebook.page(owner).breaches.append(breach)
+                arguments, fault = dict(zip(columns, given, strict=True)), faults.get(row)
+                notebook.describe(owner, check.kind, position, arguments, site_of(row), fault)
 
     def _ask(
         self,

@@ -47,9 +47,21 @@ class Notebook:
         site: Site | None,
         fault: Exception | None = None,
     ) -> None:
+        self.describe(call, kind, check, arguments, site, fault)
+        self.blame(call, kind if fault is None else "checker_fault")
+
+    def describe(
+        self,
+        call: int,
+        kind: CheckKind,
+        check: int,
+        arguments: Mapping[str, Any],
+        site: Site | None,
+        fault: Exception | None,
+    ) -> None:
+        """A breach that is counted elsewhere."""
         failure = None if fault is None else Failure.of(fault, f"{kind}_constraint")
         self.page(call).breaches.append(Breach(check, arguments, site, failure))
-        self.blame(call, kind if fault is None else "checker_fault")
 
     def blame_all(self, owners: Array, outcome: Outcome) -> None:
         """Once for each entry of `owners`."""

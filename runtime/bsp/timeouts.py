@@ -48,8 +48,7 @@ def calls_limited(timeout: float | None, package: str) -> Iterator[None]:
             clock.spent(None)
         return overran
 
-    on_main = threading.current_thread() is threading.main_thread()
-    timer = _by_signal if on_main and hasattr(signal, "setitimer") else _by_thread
+    timer = _by_signal if has_alarm() else _by_thread
     try:
         with timer(is_overdue, timeout):
             yield
@@ -67,18 +66,34 @@ def _by_signal(is_overdue: Callable[[FrameType | None], bool], timeout: float) -
         if is_overdue(frame):
             raise Timeout(overdue(timeout))
 
-    handler = signal.signal(signal.SIGALRM, tick)
-    timer = signal.setitimer(signal.ITIMER_REAL, POLL_SECONDS, POLL_SECONDS)
     if pulse:
         pulse.cells[LIMIT] = min(int(timeout * 1000) + 1, sys.maxsize)
+    try:
+        with alarm(tick, POLL_SECONDS, POLL_SECONDS):
+            yield
+    finally:
+        if pulse:
+            pulse.cells[LIMIT] = 0
+
+
+def has_alarm() -> bool:
+    """Only the main thread of a Unix process gets signals."""
+    return threading.current_thread() is threading.main_thread() and hasattr(signal, "setitimer")
+
+
+@contextmanager
+def alarm(
+    ring: Callable[[int, FrameType | None], None], seconds: float, interval: float = 0
+) -> Iterator[None]:
+    """Afterwards the handler and the timer are those that were there before."""
+    handler = signal.signal(signal.SIGALRM, ring)
+    timer = signal.setitimer(signal.ITIMER_REAL, seconds, interval)
     try:
         yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, signal.SIG_DFL if handler is None else handler)
         signal.setitimer(signal.ITIMER_REAL, *timer)
-        if pulse:
-            pulse.cells[LIMIT] = 0
 
 
 @contextmanager
