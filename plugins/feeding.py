@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
-from functools import partial
 from typing import Any
 
 from graft.plugins.jobs.captures import JobCapture
@@ -56,10 +54,15 @@ class SuperstepFeed:
     def __call__(self, events: Events) -> None:
         if events.held:
             self.write_held(events)
-            return
-        with collector_paused() if events.calls and events.calls.notes else nullcontext():
-            columns = Columns(self.batcher.batch(events), self._sinks.run.form)
-            self._sinks.write(columns, partial(self._live.captures_of, events))
+        elif events.calls and events.calls.notes:
+            with collector_paused():
+                self._write(events)
+        else:
+            self._write(events)
+
+    def _write(self, events: Events) -> None:
+        columns = Columns(self.batcher.batch(events), self._sinks.run.form)
+        self._sinks.write(columns, lambda: self._live.captures_of(events))
 
     def mark(self, trace: TraceSink) -> dict[str, Any]:
         """JSON data from which a later run goes on, dropping whatever came after."""

@@ -59,6 +59,7 @@ class Sinks:
         self.working = list(sinks)
         self.faults: list[str] = []
         self._all = sinks
+        self._take_captures = self.take("write")
 
     def open(self) -> None:
         """The run is sure to start. Until now no sink has touched a file."""
@@ -73,11 +74,11 @@ class Sinks:
         but: object = None,
     ) -> None:
         """Of a superstep, or a job's step. `captures` is called only if a sink takes them."""
-        made = captures() if captures and self.take("write") else None
-        for sink in [each for each in self.working if each is not but]:
-            if columns is not None:
+        made = captures() if captures and self._take_captures else None
+        for sink in self.working:
+            if columns is not None and sink is not but:
                 self._call(sink, "write_columns", columns)
-            if made is not None and sink in self.working:
+            if made is not None and sink is not but and sink in self.working:
                 self._call(sink, "write", made)
 
     def take(self, method: str) -> bool:
@@ -90,15 +91,15 @@ class Sinks:
                 stack.callback(self._call, sink, "close")
 
     def _call(self, sink: Any, method: str, *arguments: Any) -> None:
-        if not hasattr(sink, method):
-            return
         try:
-            getattr(sink, method)(*arguments)
+            if bound := getattr(sink, method, None):
+                bound(*arguments)
         except Exception as error:
             if _is_required(sink):
                 raise
             self.faults.append(_in_words(sink, error))
             self.working = [each for each in self.working if each is not sink]
+            self._take_captures = self.take("write")
 
 
 def _is_required(sink: object) -> bool:

@@ -21,15 +21,17 @@ class Batch(NamedTuple):
 
 
 def frame(batch: Batch) -> bytes:
-    slots = [column if type(column) is list else column.nbytes for column in batch.columns]
+    slots, raw, size = [], [], 0
+    for column in batch.columns:
+        slots.append(column if type(column) is list else column.nbytes)
+        if type(column) is not list:
+            raw.append(column)
+            size += column.nbytes
     text = _to_json((batch.rows, batch.header, slots)).encode()
-    raw, checksum = (
-        [column for column in batch.columns if type(column) is not list],
-        zlib.crc32(text),
-    )
+    checksum = zlib.crc32(text)
     for column in raw:
         checksum = zlib.crc32(column, checksum)
-    return b"".join([_FRAME.pack(len(text), sum(c.nbytes for c in raw), checksum), text, *raw])
+    return b"".join([_FRAME.pack(len(text), size, checksum), text, *raw])
 
 
 def read_frames(data: bytes) -> tuple[list[Batch], bool]:

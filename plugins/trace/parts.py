@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -31,8 +32,12 @@ def tabulate(manifest: Manifest, batches: Sequence[Batch]) -> dict[str, Arrow]:
     """The tables that have rows in `batches`."""
     columnar = [batch for batch in batches if batch.columns]
     tables = call_tables(manifest["shapes"], columnar) if columnar else {}
+    by_table: defaultdict[str, list[Sequence[Any]]] = defaultdict(list)
+    for batch in batches:
+        for name, own in batch.rows.items():
+            by_table[name] += own
     for name, kinds in manifest["tables"].items():
-        if rows := [row for batch in batches for row in batch.rows.get(name, ())]:
+        if rows := by_table.get(name):
             columns = zip(kinds.items(), zip(*rows, strict=True), strict=True)
             tables[name] = arrow.table(
                 {column: arrow.cells(kind, items) for (column, kind), items in columns}

@@ -57,9 +57,10 @@ class TraceSink:
         )
 
     def write_columns(self, columns: Columns) -> None:
-        batch = columns.batch
-        sizes = [_BYTES_AN_OBJECT * len(c) if type(c) is list else c.nbytes for c in batch.columns]
-        self.store.add(batch, sum(sizes))
+        size = 0
+        for column in columns.batch.columns:
+            size += _BYTES_AN_OBJECT * len(column) if type(column) is list else column.nbytes
+        self.store.add(columns.batch, size)
 
     def close(self) -> None:
         if hasattr(self, "store"):

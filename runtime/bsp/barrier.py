@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from graft.runtime.values.arrays import Array, distinct, offsets_of, take_lists,
 
 NO_SLOTS = np.zeros(0, np.int32)
 _DENSE_SHARE = 1 / 16
+_FEW = 64
+_HALTED = attrgetter("halted")
 
 
 class Mutated(NamedTuple):
@@ -46,10 +49,13 @@ def commit(state: State, effects: Sequence[Effects]) -> None:
     active = state.task.active
     everyone = state.slots.in_order and len(active) == state.slots.count
     for piece in effects:
-        calls = slice(piece.first, piece.stop)
-        # numpy is slower to index with narrow integers than to widen them first.
-        slots = calls if everyone else active[calls].astype(np.intp)
-        whole_rows(state.values)[slots] = whole_rows(piece.values)
+        calls = slice(piece.first, piece.first + len(piece.values))
+        if everyone:
+            whole_rows(state.values)[calls] = whole_rows(piece.values)
+        elif len(active) <= _FEW:
+            state.values.put(active[calls], piece.values)
+        else:  # numpy is slower to index with narrow integers than to widen them first.
+            whole_rows(state.values)[active[calls].astype(np.intp)] = whole_rows(piece.values)
         if piece.edits is not None:
             state.edges.replace(active[piece.edits.calls], *piece.edits[1:])
 
@@ -139,14 +145,13 @@ def _add_edges(edges: EdgeStore, sources: Array, targets: Array, values: Array) 
 
 def next_task(state: State, effects: Sequence[Effects], mail: Mail, born: Array) -> Task:
     """Those that did not vote to halt, were sent a message or are new, with their messages."""
-    active = state.task.active
-    halted = sum([np.count_nonzero(piece.halted) for piece in effects])
-    if not halted:
+    active, votes = state.task.active, b"".join(map(_HALTED, effects))  # Bytes search sooner.
+    if True not in votes:
         awake = active
-    elif halted == len(active):
+    elif False not in votes:
         awake = NO_SLOTS
     else:
-        awake = active[~np.concatenate([piece.halted for piece in effects])]
+        awake = active.compress(~np.frombuffer(votes, np.bool_))
     if state.num_vertices < state.slots.count:
         awake = awake[state.alive[awake]]
     task = _merged(state, awake, born, mail)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import reduce
 from itertools import repeat
@@ -19,6 +20,8 @@ from graft.runtime.values.shapes import ANYTHING
 # With more messages than this share of the slots, a pass over all slots is cheaper than a sort.
 _DENSE_SHARE = 1 / 8
 _FEW = 64
+_COUNTING = np.arange(2 * _FEW + 1)
+_COUNTING.flags.writeable = False
 
 
 class Route(NamedTuple):
@@ -67,8 +70,33 @@ def deliver(definition: Definition, state: State, effects: Sequence[Effects]) ->
 
 def deliver_few(definition: Definition, state: State, effects: Sequence[Effects]) -> Mail | None:
     """For a few messages, which cost less than the calls to numpy would. None if there are more."""
-    few = _one_by_one(state, effects[0]) if len(effects) == 1 else None
-    return few and _combined_mail(definition, few)
+    piece = effects[0] if len(effects) == 1 else None
+    if piece is None or len(piece.values) > _FEW or len(piece.outbox.targets) > _FEW:
+        return None
+    (offsets, targets, messages, _), edges = piece.outbox, state.edges
+    bounds = offsets.tolist()
+    receivers: list[int] = []
+    entries: list[int] = []
+    for entry, target in enumerate(targets.tolist()):
+        if target == BROADCAST:
+            sender = state.task.active.item(piece.first + bisect_right(bounds, entry) - 1)
+            start, degree = edges.starts.item(sender), edges.degrees.item(sender)
+            if len(entries) + degree > _FEW:
+                return None
+            receivers += edges.targets[start : start + degree].tolist()
+            entries += [entry] * degree
+        else:
+            receivers.append(target)
+            entries.append(entry)
+    sent, slots = len(entries), sorted(set(receivers))
+    if slots != receivers:
+        entries = [entry for _, entry in sorted(zip(receivers, entries, strict=True))]
+    mail = Mail(np.array(slots, np.int32), _COUNTING[: sent + 1], messages.take(entries), sent)
+    if len(slots) == sent:
+        return mail
+    receivers.sort()
+    firsts = [0, *map(bisect_right, repeat(receivers), slots)]
+    return _combined_mail(definition, mail._replace(offsets=np.array(firsts, np.int64)))
 
 
 def deliver_many(definition: Definition, state: State, effects: Sequence[Effects]) -> Mail:
@@ -94,34 +122,6 @@ def _combined_mail(definition: Definition, mail: Mail) -> Mail:
         return mail
     offsets = np.arange(len(mail.receivers) + 1)
     return Mail(mail.receivers, offsets, combined(definition, mail), mail.sent)
-
-
-def _one_by_one(state: State, piece: Effects) -> Mail | None:
-    outbox, edges = piece.outbox, state.edges
-    if len(piece.values) > _FEW or len(outbox.targets) > _FEW:
-        return None
-    bounds, targets = outbox.offsets.tolist(), outbox.targets.tolist()
-    sends: list[tuple[int, int]] = []  # a receiver and an entry
-    for row, sender in enumerate(state.task.active[piece.first : piece.stop].tolist()):
-        for entry in range(bounds[row], bounds[row + 1]):
-            if targets[entry] != BROADCAST:
-                sends.append((targets[entry], entry))
-                continue
-            start, degree = edges.starts.item(sender), edges.degrees.item(sender)
-            if len(sends) + degree > _FEW:
-                return None
-            sends += zip(edges.targets[start : start + degree].tolist(), repeat(entry))
-    sends.sort()
-    receivers: list[int] = []
-    offsets, entries = [], []
-    for at, (receiver, entry) in enumerate(sends):
-        if not at or receiver != receivers[-1]:
-            receivers.append(receiver)
-            offsets.append(at)
-        entries.append(entry)
-    offsets.append(len(sends))
-    messages = outbox.messages.take(entries)
-    return Mail(np.array(receivers, np.int32), np.array(offsets, np.int64), messages, len(sends))
 
 
 def _accumulated(state: State, routes: Sequence[Route], fold: ArrayFold, sent: int) -> Mail:

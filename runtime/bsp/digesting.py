@@ -9,6 +9,7 @@ fixed. A kernel has its own copy of it, in the compiler's `library/digesting.py`
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -29,6 +30,7 @@ MESSAGES, EDGE_VALUES, EDGE_TARGETS = 3, 5, 7  # the factors of their sums
 _HALF, _MIX = np.array(32, np.uint64), np.array(MIX_FIRST, np.uint64)  # sooner than scalars
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 _FEW = 32  # numbers that Python adds sooner than numpy starts to
+_FEW_CALLS = 6
 _THREADED = 100_000  # calls that pay for a thread
 
 
@@ -39,10 +41,22 @@ class Digester:
 
     def begin(self, state: State, effects: Sequence[Effects]) -> Callable[[], int]:
         """Once strangers have slots. It gives what waits for the digest."""
-        total = sum(piece.digest or 0 for piece in effects)
-        if not (rest := [piece for piece in effects if piece.digest is None]):
+        total, rest = 0, []
+        for piece in effects:
+            if piece.digest is None:
+                rest.append(piece)
+            else:
+                total += piece.digest
+        if not rest:
             return lambda: total % MODULUS
-        given = total, state.slots.ids, state.slots.in_order, state.task, rest
+        slots = state.slots
+        if len(self._weights) < slots.count:
+            new = _weights(slots.ids[len(self._weights) :])
+            self._weights = np.concatenate([self._weights, new])
+        if len(state.task.active) <= _FEW_CALLS and len(rest) == 1 and not rest[0].edits:
+            total += self._of_few(state.task, rest[0])
+            return lambda: total % MODULUS
+        given = total, slots.in_order and len(state.task.active) == slots.count, state.task, rest
         if len(state.task.active) < _THREADED or state.values.dtype == object:
             digest = self._digest(*given)
             return lambda: digest
@@ -51,17 +65,24 @@ class Digester:
         threads.shutdown(wait=False)
         return future.result
 
-    def _digest(
-        self, total: int, ids: Array, in_order: bool, task: Task, effects: Sequence[Effects]
-    ) -> int:
-        if len(self._weights) < len(ids):
-            self._weights = np.concatenate([self._weights, _weights(ids[len(self._weights) :])])
-        everyone = in_order and len(task.active) == len(ids)
+    def _of_few(self, task: Task, piece: Effects) -> int:
+        """As `_digest`, in Python's integers."""
+        total, leaves = MESSAGES * _total(piece.outbox.messages), _leaves(piece.values)
+        for row in range(len(piece.values)):
+            call, word = piece.first + row, 0
+            for leaf in leaves:
+                word = word * GAMMA + (bits := leaf.item(row)) + (bits >> 32)
+            if not self._combines:
+                word += (task.offsets.item(call + 1) - task.offsets.item(call)) * GAMMA
+            total += self._weights.item(task.active.item(call)) * (word + MIX_FIRST)
+        return total
+
+    def _digest(self, total: int, everyone: bool, task: Task, effects: Sequence[Effects]) -> int:
         for piece in effects:
-            calls = slice(piece.first, piece.stop)
+            calls = slice(piece.first, piece.first + len(piece.values))
             weights = self._weights[calls] if everyone else self._weights.take(task.active[calls])
             values, messages = piece.words or words_of(piece)
-            total += int(weights.dot(values + _MIX)) + MESSAGES * messages
+            total += int(weights.dot(values)) + MESSAGES * messages
             if not self._combines and len(task.messages):
                 bounds = task.offsets[piece.first : piece.stop + 1]
                 received = (bounds[1:] - bounds[:-1]).astype(np.int64, copy=False)
@@ -88,7 +109,7 @@ def _words(column: Array) -> Array:
         folded += bits
         words = folded if words is None else words * np.uint64(GAMMA) + folded
     assert words is not None
-    return words
+    return words + _MIX
 
 
 def _total(column: Array) -> int:
@@ -101,18 +122,25 @@ def _total(column: Array) -> int:
 
 def _leaves(column: Array) -> list[Array]:
     """Each field as unsigned integers."""
-    if column.dtype == object:
+    dtype = column.dtype
+    if dtype.kind == "O":
         stored = column.tolist()
         with collector_paused():
             digests = digests_of(unseal_all(stored))
         return [np.fromiter(digests, np.uint64, len(column))]
-    if column.dtype.names:
-        return [bits for name in column.dtype.names for bits in _leaves(column[name])]
-    if column.dtype.kind == "f" and len(column) and np.isnan(column.max()):
-        column = np.where(np.isnan(column), column.dtype.type("nan"), column)  # of either sign
-    if column.itemsize > 8:
+    if dtype.names:
+        return [bits for name in dtype.names for bits in _leaves(column[name])]
+    if dtype.kind == "f" and _has_nan(column):
+        column = np.where(np.isnan(column), dtype.type("nan"), column)  # of either sign
+    if dtype.itemsize > 8:
         return _leaves(column.astype(np.complex128).view("f8,f8"))
-    return [column.view(_UNSIGNED[column.itemsize])]
+    return [column.view(_UNSIGNED[dtype.itemsize])]
+
+
+def _has_nan(column: Array) -> bool:
+    if len(column) < _FEW:
+        return any(map(math.isnan, column.tolist()))
+    return math.isnan(column.max())
 
 
 def _weights(ids: Array) -> Array:

@@ -18,7 +18,7 @@ BLOCK = 1024
 BROADCAST = -1
 
 
-@dataclass(frozen=True)
+@dataclass  # Freezing it would cost a microsecond in every superstep.
 class Globals:
     """What every vertex sees in one superstep."""
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
-from typing import Any, TextIO, cast
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, TextIO
 
 from graft.runtime import probe
 from graft.runtime.events import Answer, Notes, Outcome, Site, ViolationEvent
@@ -117,20 +116,29 @@ class FailureLog:
     def has_violation(self, call: int, check: int) -> bool:
         return call in self.notes and any(b.check == check for b in self.notes[call].violations)
 
-    @contextmanager
-    def listening(self, call: Callable[[], int], answers: Iterable[Answer] = ()) -> Iterator[None]:
-        """Note what is printed and what the outside world answers, under the current call."""
 
+class Listening:
+    """Inside it, what is printed and what the outside world answers are noted under `call()`."""
+
+    def __init__(
+        self, log: FailureLog, call: Callable[[], int], answers: Iterable[Answer] = ()
+    ) -> None:
         def keep_answer(answer: Answer) -> None:
-            self.asked_outside = True
-            self.page(call()).answers.append(answer)
+            log.asked_outside = True
+            log.page(call()).answers.append(answer)
 
         def keep_text(text: str) -> None:
-            self.page(call()).printed += text
+            log.page(call()).printed += text
 
-        tee = cast(TextIO, _Tee(sys.stdout, keep_text))
-        with probe.answering(keep_answer, answers), redirect_stdout(tee):
-            yield
+        self._outside, self._keep_text = probe.Outside(keep_answer, answers), keep_text
+
+    def __enter__(self) -> None:
+        self._token, self._stdout = probe.listener.set(self._outside), sys.stdout
+        sys.stdout = _Tee(sys.stdout, self._keep_text)
+
+    def __exit__(self, *_: object) -> None:
+        sys.stdout = self._stdout
+        probe.listener.reset(self._token)
 
 
 class _Tee:

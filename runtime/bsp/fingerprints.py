@@ -53,7 +53,9 @@ class StateFingerprints:
         self._fingerprint, self._snapshot = _Fingerprint(self._state), None
 
     def matches_fingerprint(self) -> bool:
-        return self._fingerprint.matches(self._state)
+        # Where few vertices run, every barrier has the same counts, and comes here.
+        state, fingerprint = self._state, self._fingerprint
+        return state.task.active.item(0) == fingerprint.first and fingerprint.matches(state)
 
     def runs_sampled_vertices(self) -> bool:
         return self._fingerprint.has_same_vertices(self._state)
@@ -100,7 +102,7 @@ class _Fingerprint:
         self._active = _sample(state.task.active).copy()
         self._values = state.values[self._active]
         self._messages = _sample(state.task.messages).copy()
-        self._probe = _probe(state)
+        self.first, self._probe = self._active.item(0), _probe(state)
 
     def has_same_vertices(self, state: State) -> bool:
         return _sample(state.task.active).tobytes() == self._active.tobytes()

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+import weakref
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.edge_reading import EdgeReader
 from graft.runtime.bsp.edges import EdgeStore
 from graft.runtime.bsp.effects import Effects, Globals
-from graft.runtime.bsp.failure_log import FailureLog
+from graft.runtime.bsp.failure_log import FailureLog, Listening
 from graft.runtime.bsp.inboxes import Inboxes
 from graft.runtime.bsp.lost import CallLost
 from graft.runtime.bsp.packing import Attempt, pack, roll_back, with_attempts
 from graft.runtime.bsp.slots import Slots
 from graft.runtime.bsp.state import State
-from graft.runtime.bsp.vertex import Buffers, EdgeSource, Lent, Vertex
+from graft.runtime.bsp.vertex import Buffers, Vertex
 from graft.runtime.bsp.watched import WatchedVertex
 from graft.runtime.events import Answer
 from graft.runtime.failures import Failure, Timeout
@@ -26,7 +26,7 @@ from graft.runtime.process.garbage import CollectorRelaxed
 from graft.runtime.process.heartbeat import MAIN, OURS, PART, POSITION, Heartbeat
 from graft.runtime.state.hidden import HiddenState
 from graft.runtime.values.arrays import Array
-from graft.runtime.values.layouts import Layout, has_sealed, unseal
+from graft.runtime.values.layouts import Layout
 from graft.runtime.watch import WatchPlan
 
 _IN_THE_CALL = ("message", "value")  # the kinds of check that run here
@@ -46,7 +46,31 @@ class Batch(NamedTuple):
         active, offsets, messages = state.task
         slots, offsets = active[first:stop], offsets[first : stop + 1]
         own = messages[offsets.item(0) : offsets.item(-1)]
-        return cls(first, slots, state.values[slots.astype(np.intp)], offsets, own)
+        return cls(first, slots, state.values.take(slots), offsets, own)
+
+
+class _Context:
+    """A vertex, with the buffers and the log that its actions fill.
+
+    Making one costs more than a small superstep's calls, so it serves until something is logged.
+    """
+
+    def __init__(
+        self,
+        definition: Definition,
+        plan: WatchPlan | None,
+        checking: bool,
+        answers: Iterable[Answer],
+    ) -> None:
+        self.checking, self.buffers, self.log = checking, Buffers(), FailureLog()
+        self.listening: AbstractContextManager[None] = nullcontext()
+        if plan is None:
+            self.vertex: Vertex = Vertex(definition, self.buffers)
+            return
+        checks = list(enumerate(plan.checks)) * checking
+        self.vertex = vertex = WatchedVertex(definition, self.buffers, checks, self.log)
+        self.listening = Listening(self.log, lambda: vertex._call, answers)
+        weakref.finalize(self, vertex._retire)
 
 
 class Interpreter:
@@ -59,6 +83,7 @@ class Interpreter:
         self.answers: Iterable[Answer] = ()
         self.on_error: Callable[[BaseException], None] = lambda error: None
         self._inboxes = Inboxes(definition.layouts.message, definition.program)
+        self._idle: _Context | None = None
         # How many more failing calls could be captured. A check at the barrier may pick any.
         self._room: float = plan.max_captures if plan else 0
         if plan and any(check.kind not in _IN_THE_CALL for check in plan.checks):
@@ -77,69 +102,81 @@ class Interpreter:
     def run_batch(
         self, slots: Slots, edges: EdgeStore, shared: Globals, batch: Batch, *, has_cap: bool = True
     ) -> Effects:
+        checking = self.plan is not None and shared.superstep in self.plan.supersteps
+        context, self._idle = self._idle, None
+        if context is None or context.checking != checking:
+            context = _Context(self.definition, self.plan, checking, self.answers)
+        layouts, vertex = self.definition.layouts, context.vertex
+        buffers, log = context.buffers, context.log
+        log.room = self._room if has_cap else math.inf
+        vertex._begin(shared, EdgeReader(slots, edges, layouts.edge, buffers.lent))
+        done, attempts = _Done([], [], [0]), None
         with CollectorRelaxed():
-            return self._run_batch(slots, edges, shared, batch, has_cap)
-
-    def _run_batch(
-        self, slots: Slots, edges: EdgeStore, shared: Globals, batch: Batch, has_cap: bool
-    ) -> Effects:
-        layouts = self.definition.layouts
-        buffers, failure_log = Buffers(), FailureLog(self._room if has_cap else math.inf)
-        source = _edge_source(slots, edges, layouts.edge, buffers.lent)
-        vertex = self._vertex(shared, source, buffers, failure_log)
-        bounds = (batch.offsets - batch.offsets[0]).tolist()
-        wide = batch.slots.astype(np.intp)  # numpy is slow to index with narrow integers
-        ids = slots.ids[wide].tolist()
-        if Heartbeat.own:
-            Heartbeat.own.leave_note((shared.superstep, batch.first, ids))
-        numbers = range(batch.first, batch.first + len(ids))
-        calls = zip(
-            numbers,
-            numbers,
-            batch.slots.tolist(),
-            ids,
-            edges.degrees[wide].tolist(),
-            layouts.value.unpack(batch.values),
-            self._inboxes.of(batch.messages, bounds, shared.superstep),
-            strict=False,
-        )
-        done = _Done([], [], [0])
-        attempts: list[Attempt] = []
-        before: list[Any] = []
-        with vertex._watching(self.answers) if isinstance(vertex, WatchedVertex) else nullcontext():
-            while (error := self._call_each(vertex, calls, done)) is not None:
-                self.on_error(error)
-                call, row = vertex._call, vertex._call - batch.first
-                if isinstance(error, Timeout):
-                    raise CallLost(call, Failure.of(error, "compute"))
-                before = before or _stored(layouts.value, batch.values)
-                tried = roll_back(buffers, call, done.sent[-1])
-                if failure_log.raised(call, error):
-                    reached = _storable(layouts.value, vertex._value, before[row])
-                    attempts.append(Attempt(row, reached, vertex._halted, *tried))
-                done.values.append(before[row])
-                done.halted.append(False)
-                done.sent.append(done.sent[-1])
-        failure_log.close()
-        self._inboxes.note_sends(buffers.targets, buffers.messages)
-        self._room = failure_log.room if has_cap else self._room
-        effects = pack(batch.first, *done, buffers, layouts, slots)
-        effects.drew_random = vertex._drew_random or failure_log.asked_outside
-        effects.notes, effects.blamed = failure_log.notes, failure_log.blamed
-        effects.counts, effects.capped = failure_log.counts, failure_log.capped
-        if attempts:
-            effects.raised = [batch.first + each.row for each in attempts]
-            lists = with_attempts(*done, buffers, attempts)
-            effects.attempted = pack(batch.first, *lists, layouts, slots)
+            calls = self._calls(slots, edges, shared.superstep, batch)
+            with context.listening:
+                if (error := self._call_each(vertex, calls, done)) is not None:
+                    attempts = self._go_on_after(error, context, batch, calls, done)
+            self._inboxes.note_sends(buffers.targets, buffers.messages)
+            effects = pack(batch.first, *done, buffers, layouts, slots)
+            if attempts:
+                effects.raised = [batch.first + each.row for each in attempts]
+                lists = with_attempts(*done, buffers, attempts)
+                effects.attempted = pack(batch.first, *lists, layouts, slots)
+        effects.drew_random = vertex._step_key is not None or log.asked_outside
+        if log.notes or log.counts:
+            log.close()
+            self._room = log.room if has_cap else self._room
+            effects.notes, effects.blamed = log.notes, log.blamed
+            effects.counts, effects.capped = log.counts, log.capped
+        else:
+            vertex._end()
+            buffers.clear()
+            self._idle = context
         return effects
 
-    def _vertex(
-        self, shared: Globals, source: EdgeSource, buffers: Buffers, failure_log: FailureLog
-    ) -> Vertex:
-        if self.plan is None:
-            return Vertex(self.definition, shared, source, buffers)
-        checks = list(enumerate(self.plan.checks)) * (shared.superstep in self.plan.supersteps)
-        return WatchedVertex(self.definition, shared, source, buffers, checks, failure_log)
+    def _calls(self, slots: Slots, edges: EdgeStore, superstep: int, batch: Batch) -> Iterable[Any]:
+        first, own, values, offsets, messages = batch
+        bounds = (offsets - base if (base := offsets.item(0)) else offsets).tolist()
+        ids = slots.ids.take(own).tolist()
+        if Heartbeat.own:
+            Heartbeat.own.leave_note((superstep, first, ids))
+        numbers = range(first, first + len(ids))
+        return zip(
+            numbers,
+            numbers,
+            own.tolist(),
+            ids,
+            edges.degrees.take(own).tolist(),
+            self.definition.layouts.value.unpack(values),
+            self._inboxes.of(messages, bounds, superstep),
+            strict=False,
+        )
+
+    def _go_on_after(
+        self,
+        error: BaseException | None,
+        context: _Context,
+        batch: Batch,
+        calls: Iterable[Any],
+        done: _Done,
+    ) -> list[Attempt]:
+        """Undo each call that raises, and make the rest."""
+        layout, vertex = self.definition.layouts.value, context.vertex
+        before, attempts = _stored(layout, batch.values), []
+        while error is not None:
+            self.on_error(error)
+            call, row = vertex._call, vertex._call - batch.first
+            if isinstance(error, Timeout):
+                raise CallLost(call, Failure.of(error, "compute"))
+            tried = roll_back(context.buffers, call, done.sent[-1])
+            if context.log.raised(call, error):
+                reached = _storable(layout, vertex._value, before[row])
+                attempts.append(Attempt(row, reached, vertex._halted, *tried))
+            done.values.append(before[row])
+            done.halted.append(False)
+            done.sent.append(done.sent[-1])
+            error = self._call_each(vertex, calls, done)
+        return attempts
 
     def _call_each(self, vertex: Vertex, calls: Iterable[Any], done: _Done) -> BaseException | None:
         """The hot loop. It stops at a call that raises, and can go on after it."""
@@ -196,31 +233,3 @@ def _storable(layout: Layout, value: Any, otherwise: Any) -> Any:
         return layout.store(value)
     except Exception:
         return otherwise
-
-
-def _edge_source(slots: Slots, edges: EdgeStore, layout: Layout, lent: list[Lent]) -> EdgeSource:
-    """Memoryviews, because slicing one costs a fifth of what slicing an array does."""
-    starts, degrees, targets = edges.starts.data, edges.degrees.data, edges.targets.data
-    ids: Any = None if slots.dense else slots.ids if slots.ids.dtype == object else slots.ids.data
-    values = edges.values
-    constant = layout.unpack(values[:1]) if values.strides == (0,) and layout.flat else None
-    numbers = values.data if constant is None and layout.native else None
-
-    def source(slot: int) -> tuple[Sequence[Any], Sequence[Any]]:
-        start, degree = starts[slot], degrees[slot]
-        ends: list[Any] = targets[start : start + degree].tolist()
-        if ids is not None:
-            ends = list(map(ids.__getitem__, ends))
-        if constant is not None:
-            return ends, constant * degree
-        if numbers is not None:
-            return ends, numbers[start : start + degree].tolist()
-        if layout.flat:
-            return ends, layout.unpack(values[start : start + degree])
-        stored = values[start : start + degree].tolist()
-        if not has_sealed(stored):
-            return ends, stored
-        lent.append(Lent(slot, stored, list(map(unseal, stored))))
-        return ends, lent[-1].values
-
-    return source

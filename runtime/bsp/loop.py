@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Literal, Protocol
@@ -47,6 +48,7 @@ class Loop:
     failure: tuple[Failure, str] | None = None  # the first, and where it happened in words
 
     def run(self) -> Stopped:
+        master_compute = getattr(self.definition.program, "master_compute", None)
         report = self.transport.start()
         if report.failure:
             self._tell(self._globals(report), None, report)
@@ -55,15 +57,16 @@ class Loop:
                 return "halted"
             if self.max_supersteps is not None and self.control.superstep >= self.max_supersteps:
                 return "max_supersteps"
-            master = self._master(report)
+            master = self._master(master_compute, report) if master_compute else None
             shared = self._globals(report)
             if master and (master.halted or master.notes.failure):
                 self._tell(shared, master, Report(shared.total_vertices, shared.total_edges, 0))
                 return "exception" if self.failure else "master"
             report = self.transport.superstep(shared)
-            master = self._aggregate(report, master)
-            if report.digest is not None and self.control.aggregated:
-                report.digest ^= digest_of(self.control.aggregated)
+            if self.definition.aggregators:
+                master = self._aggregate(report, master)
+                if report.digest is not None:
+                    report.digest ^= digest_of(self.control.aggregated)
             self._tell(shared, master, report)
             self.control.superstep += 1
             for monitor in self.monitors if report.awake and not self.failure else ():
@@ -76,10 +79,7 @@ class Loop:
         totals = report.total_vertices, report.total_edges
         return Globals(control.superstep, *totals, control.aggregated, self.seed)
 
-    def _master(self, report: Report) -> MasterCall | None:
-        master_compute = getattr(self.definition.program, "master_compute", None)
-        if master_compute is None:
-            return None
+    def _master(self, master_compute: Callable[[Master], None], report: Report) -> MasterCall:
         master = Master(self._globals(report), self.control.master_state)
         call = call_master(master_compute, master, watched=self.observer is not None)
         if not call.notes.failure:

@@ -8,7 +8,7 @@ from typing import Any
 
 from graft.runtime.bsp.aggregated import unknown_aggregator
 from graft.runtime.bsp.effects import Globals
-from graft.runtime.bsp.failure_log import FailureLog
+from graft.runtime.bsp.failure_log import FailureLog, Listening
 from graft.runtime.events import Answer, MasterCall
 from graft.runtime.failures import Failure
 from graft.runtime.values.layouts import copied
@@ -56,7 +56,7 @@ def call_master(
     failure_log = FailureLog()
     before = _snapshot(master.state) if watched else {}
     try:
-        with failure_log.listening(lambda: 0, answers) if watched else nullcontext():
+        with Listening(failure_log, lambda: 0, answers) if watched else nullcontext():
             master_compute(master)
     except KeyboardInterrupt:
         raise

@@ -103,9 +103,9 @@ def pack(
         layouts.value.pack(values),
         np.frombuffer(bytearray(halted), np.bool_),
         outbox,
-        _contributions(buffers.contributions),
+        _contributions(buffers.contributions) if buffers.contributions else {},
         edits,
-        [request for _, request in buffers.requests],
+        [request for _, request in buffers.requests] if buffers.requests else (),
         list(strangers),
         sites=sites,
     )
@@ -119,9 +119,9 @@ def _numbered(sites: list[Site]) -> tuple[list[Site], Array]:
 
 
 def _addresses(targets: list[Any], slots: Slots, strangers: dict[Any, int]) -> Array:
-    named = [target for target in targets if target is not None]
-    if not named:
+    if not targets or (targets[0] is None and targets.count(None) == len(targets)):
         return _BROADCAST.repeat(len(targets))
+    named = [target for target in targets if target is not None]
     found = slots.find(named)
     for at in np.flatnonzero(found == MISSING).tolist():
         found[at] = -2 - strangers.setdefault(named[at], len(strangers))
@@ -133,8 +133,6 @@ def _addresses(targets: list[Any], slots: Slots, strangers: dict[Any, int]) -> A
 
 
 def _contributions(given: list[Any]) -> dict[str, Contributions]:
-    if not given:
-        return {}
     calls, names, values = np.array(given[::3], np.int64), given[1::3], given[2::3]
     if len(distinct := dict.fromkeys(names)) == 1:
         return {names[0]: Contributions(calls, _column(values))}

@@ -90,20 +90,26 @@ class Partition:
 
     def superstep(self, shared: Globals) -> Report:
         state, definition = self.state, self._definition
-        state.edges.compact()
+        if state.edges.changes:
+            state.edges.compact()
         try:
             effects = self._executor.compute(state, shared)
         except CallLost as lost:
             effects = [lost.alone(state, self._definition.layouts)]
+        drew_random, raised, requests = False, 0, list[Request]()
+        for piece in effects:
+            drew_random |= piece.drew_random
+            raised += piece.counts.get("exception", 0)
+            requests += piece.requests
         barrier.admit_strangers(state, effects)
         digest = self._digester.begin(state, effects) if self._digester else None
         mutated, aggregates, failed = barrier.NO_MUTATION, {}, None
         try:
-            aggregates = self._aggregates(effects)
+            aggregates = self._aggregates(effects) if definition.aggregators else {}
             mail = self._executor.deliver(state, effects)
         except VertexFailed as error:
             mail, failed = no_mail(definition), error
-        mail, requests, failed = self._exchange(effects, mail, failed)
+        mail, requests, failed = self._exchange(effects, mail, requests, failed)
         if self._recorder:
             self._recorder.remember(state, effects, failed)
         barrier.commit(state, effects)
@@ -112,25 +118,24 @@ class Partition:
         except VertexFailed as error:
             failed = failed or error
         task = barrier.next_task(state, effects, mail, mutated.born)
-        report = Report(
-            state.num_vertices,
-            state.edges.count,
-            len(task.active),
-            ran=len(state.task.active),
-            sent=mail.sent,
-            aggregates=aggregates,
-            drew_random=any(piece.drew_random for piece in effects),
-            removed=state.slots.ids[mutated.removed] if len(mutated.removed) else (),
-        )
-        self._conclude(report, effects, mutated, failed)
+        report = Report(state.num_vertices, state.edges.count, len(task.active))
+        report.ran, report.sent = len(state.task.active), mail.sent
+        report.aggregates, report.drew_random = aggregates, drew_random
+        if len(mutated.removed):
+            report.removed = state.slots.ids[mutated.removed]
+        self._conclude(report, effects, mutated, failed, raised)
         report.digest, state.task = digest() if digest else None, task
         return report
 
     def _exchange(
-        self, effects: Sequence[Effects], mail: Mail, failed: VertexFailed | None
+        self,
+        effects: Sequence[Effects],
+        mail: Mail,
+        requests: list[Request],
+        failed: VertexFailed | None,
     ) -> tuple[Mail, list[Request], VertexFailed | None]:
         """What is addressed to this partition: everything, where it is the only one."""
-        return mail, [request for piece in effects for request in piece.requests], failed
+        return mail, requests, failed
 
     def _aggregates(self, effects: Sequence[Effects]) -> dict[str, list[Any]]:
         aggregates = {}
@@ -152,11 +157,12 @@ class Partition:
         effects: Sequence[Effects],
         mutated: barrier.Mutated,
         failed: VertexFailed | None,
+        raised: int = 0,
     ) -> None:
         if self._recorder:
             report.recording = self._recorder.record(self.state, effects, mutated, failed)
-        elif raised := sum([piece.counts.get("exception", 0) for piece in effects]) + bool(failed):
-            report.recording = Recording(None, Counter({"exception": raised}), False)
+        elif raised or failed:
+            report.recording = Recording(None, Counter(exception=raised + bool(failed)), False)
         for piece in effects:
             if piece.raised:
                 call = piece.raised[0]

@@ -77,10 +77,13 @@ class PythonExecutor:
         return starting.initial_values(self._definition, state, state.task.active, loaded)
 
     def compute(self, state: State, shared: Globals) -> list[Effects]:
+        count = len(state.task.active)
+        if 0 < count <= _SMALLEST_BATCH and not self._wants_pool(state, count):
+            return [self._here(state, shared, 0, count)]
         effects: list[Effects] = []
         for piece in self._pieces(state, shared):
             effects.append(piece)
-            self._progress(f"superstep {shared.superstep}", piece.stop, len(state.task.active))
+            self._progress(f"superstep {shared.superstep}", piece.stop, count)
         return effects
 
     def deliver(self, state: State, effects: Sequence[Effects]) -> Mail:
@@ -107,12 +110,16 @@ class PythonExecutor:
                     done = piece.stop
                     yield piece
             if done < count:
-                if self._watch:
-                    self._watch.calls_ran = True
-                first, done, started = done, min(done + _LARGEST_BATCH, count), time.perf_counter()
-                piece = self._interpreter.run(state, shared, first, done)
-                self._call_seconds = (time.perf_counter() - started) / (done - first)
-                yield piece
+                first, done = done, min(done + _LARGEST_BATCH, count)
+                yield self._here(state, shared, first, done)
+
+    def _here(self, state: State, shared: Globals, first: int, stop: int) -> Effects:
+        if self._watch:
+            self._watch.calls_ran = True
+        started = time.perf_counter()
+        piece = self._interpreter.run(state, shared, first, stop)
+        self._call_seconds = (time.perf_counter() - started) / (stop - first)
+        return piece
 
     def _wants_pool(self, state: State, calls: int) -> bool:
         if self._asked_for_pool or self._has_state:

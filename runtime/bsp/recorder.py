@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 from collections import ChainMap, Counter
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -33,6 +34,7 @@ class Recording(NamedTuple):
     capped: bool
 
 
+_BLAMED = attrgetter("blamed")
 NOTHING_RECORDED = Recording(None, Counter(), False)  # shared, so never to be changed
 
 
@@ -58,6 +60,7 @@ class Recorder:
         self._altered = NO_SLOTS  # followed, and changed or removed at the last barrier
         self._resting = Resting.of(state, NO_SLOTS)
         self._past = Past.of(state, NO_SLOTS)
+        self._is_quiet = False  # No call of this superstep can be kept.
 
     def progress(self) -> dict[str, Any]:
         """JSON data from which the recorder of a resumed run can `go_on`."""
@@ -83,6 +86,11 @@ class Recorder:
     def remember(
         self, state: State, effects: Sequence[Effects], failed: VertexFailed | None
     ) -> None:
+        follows = self._plan.all_active or len(self._selected) or self._checks.wanted
+        is_stale = len(self._past.calls) or self._selection_is_stale(state)
+        self._is_quiet = not (follows or is_stale or failed or any(map(_BLAMED, effects)))
+        if self._is_quiet:
+            return
         watching = state.control.superstep in self._plan.supersteps
         self._picked = self._pick(state) if watching else NO_SLOTS
         if watching and len(self._altered):
@@ -148,8 +156,7 @@ class Recorder:
         failed: VertexFailed | None,
     ) -> Recording:
         """`state.task` is still the superstep's own."""
-        follows = self._plan.all_active or len(self._selected) or self._checks.wanted
-        if not (follows or failed or len(self._idle) or any(piece.blamed for piece in effects)):
+        if self._is_quiet and not failed:
             self._first_raisers = {}
             self._ration(state, {})
             return NOTHING_RECORDED

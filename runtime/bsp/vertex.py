@@ -11,12 +11,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, Generic, NoReturn
 
 import numpy as np
 
 from graft.runtime.bsp.aggregated import Aggregated, unknown_aggregator
 from graft.runtime.bsp.definition import Definition
+from graft.runtime.bsp.edge_reading import EdgeReader, Lent
 from graft.runtime.bsp.effects import Globals, Request
 from graft.runtime.bsp.own_edges import OwnEdges
 from graft.runtime.bsp.randomness import VertexRandom, stream_key, superstep_key
@@ -25,31 +26,18 @@ from graft.runtime.program import E, Edge, M, V
 from graft.runtime.values.layouts import seal, unseal
 
 
-class EdgeSource(Protocol):
-    def __call__(self, slot: int) -> tuple[Sequence[Any], Sequence[Any]]:
-        """The target ids and the values of the edges that a vertex had at the barrier."""
-
-
-class Lent(NamedTuple):
-    """The values of a vertex's edges that a call was handed, and may change in place."""
-
-    slot: int
-    stored: Sequence[Any]
-    values: Sequence[Any]
-
-
 class Edges(Sequence[Edge[E]]):
     """A vertex's edges as the barrier left them. They are read only if asked for."""
 
-    __slots__ = ("_degree", "_list", "_slot", "_source")
+    __slots__ = ("_degree", "_list", "_reader", "_slot")
     _degree: int
     _list: tuple[Edge[E], ...] | None
     _slot: int
-    _source: EdgeSource
+    _reader: EdgeReader
 
     def _read(self) -> tuple[Edge[E], ...]:
         if self._list is None:
-            pairs = zip(*self._source(self._slot), strict=False)
+            pairs = zip(*self._reader.read(self._slot), strict=False)
             self._list = tuple(map(_new_tuple, repeat(Edge), pairs))
         return self._list
 
@@ -107,6 +95,12 @@ class Buffers:
     # Of the call in progress. While it has any, the call's `edits` hold values that are not stored.
     lent: list[Lent] = field(default_factory=list)
 
+    def clear(self) -> None:
+        """In place, since the vertex holds the lists."""
+        del self.targets[:], self.messages[:], self.sites[:]
+        del self.contributions[:], self.requests[:]
+        self.edits.clear()
+
 
 def vertex_id(given: Any) -> int | str:
     if type(given) is int:
@@ -134,9 +128,9 @@ class Vertex(Generic[V, E, M]):
     # One object serves call after call, so an attribute of the user's would pass to the next.
     __slots__ = (
         *("_aggregated", "_buffers", "_call", "_coerce_value", "_definition", "_degree"),
-        *("_drew_random", "_edges", "_edited_call", "_fixed", "_halted", "_messages"),
-        *("_plain_message", "_plain_value", "_random", "_shown", "_slot", "_source", "_step_key"),
-        *("_store_message", "_targets", "_value", "id", "superstep"),
+        *("_checked_call", "_edges", "_edited_call", "_fixed", "_halted", "_messages"),
+        *("_plain_message", "_plain_value", "_random", "_reader", "_seed", "_shown", "_slot"),
+        *("_step_key", "_store_message", "_targets", "_value", "id", "superstep"),
         *("total_edges", "total_vertices"),
     )
 
@@ -149,19 +143,10 @@ class Vertex(Generic[V, E, M]):
     _halted: bool
     _edges: Edges[E] | None
     _random: VertexRandom | None
+    _checked_call: int  # in a watched run, the last call whose value was checked at set_value
 
-    def __init__(
-        self, definition: Definition, shared: Globals, source: EdgeSource, buffers: Buffers
-    ) -> None:
-        self.superstep = shared.superstep
-        self.total_vertices = shared.total_vertices
-        self.total_edges = shared.total_edges
+    def __init__(self, definition: Definition, buffers: Buffers) -> None:
         self._definition = definition
-        self._shown = shared.aggregated
-        self._aggregated = Aggregated(shared.aggregated, type(definition.program))
-        self._fixed = self._aggregated.fixed
-        self._step_key = superstep_key(shared.seed, shared.superstep)
-        self._source = source
         self._buffers = buffers
         self._targets = buffers.targets
         self._messages = buffers.messages
@@ -170,8 +155,24 @@ class Vertex(Generic[V, E, M]):
         # A value of exactly this type needs no check.
         self._plain_value = definition.layouts.value.plain
         self._plain_message = definition.layouts.message.plain
-        self._edited_call = -1
-        self._drew_random = False
+
+    def _begin(self, shared: Globals, reader: EdgeReader) -> None:
+        """Before each batch."""
+        self.superstep = shared.superstep
+        self.total_vertices = shared.total_vertices
+        self.total_edges = shared.total_edges
+        self._shown = shared.aggregated
+        self._aggregated = Aggregated(shared.aggregated, type(self._definition.program))
+        self._fixed = self._aggregated.fixed
+        self._seed = shared.seed
+        self._step_key: int | None = None  # until a call draws
+        self._reader = reader
+        self._edited_call = self._checked_call = -1
+
+    def _end(self) -> None:
+        """After each batch, or it would keep the edges of now alive."""
+        self._edges = None
+        del self._reader
 
     if TYPE_CHECKING:
 
@@ -191,7 +192,7 @@ class Vertex(Generic[V, E, M]):
             edges = self._edges = Edges()
             edges._degree = self._degree
             edges._slot = self._slot
-            edges._source = self._source
+            edges._reader = self._reader
             edges._list = None
         return edges
 
@@ -199,8 +200,9 @@ class Vertex(Generic[V, E, M]):
     def random(self) -> VertexRandom:
         """Random numbers that depend only on the seed, the id and the superstep."""
         if self._random is None:
+            if self._step_key is None:
+                self._step_key = superstep_key(self._seed, self.superstep)
             self._random = VertexRandom(stream_key(self._step_key, self.id))
-            self._drew_random = True
         return self._random
 
     def aggregated(self, name: str) -> Any:

@@ -8,16 +8,14 @@ rewritten calls the vertex itself, which looks up the caller's line and takes th
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
 from graft.runtime.bsp.definition import Definition
-from graft.runtime.bsp.effects import Globals
 from graft.runtime.bsp.failure_log import FailureLog
-from graft.runtime.bsp.vertex import Buffers, EdgeSource, Vertex, vertex_id
-from graft.runtime.events import Answer, MutationRun, Site
+from graft.runtime.bsp.vertex import Buffers, Vertex, vertex_id
+from graft.runtime.events import MutationRun, Site
 from graft.runtime.probe import ACTIONS, Sited
 from graft.runtime.program import Edge
 from graft.runtime.values.layouts import ATOMS, copied, unseal
@@ -89,7 +87,7 @@ class _Actions:
                     return
             except Exception:
                 pass  # It will raise again below, and be reported with a target.
-        for target in vertex._source(vertex._slot)[0]:
+        for target in vertex._reader.read(vertex._slot)[0]:
             vertex._check_message(message, target, self._site)
 
 
@@ -133,7 +131,6 @@ def _unmarked(name: str) -> Callable[..., None]:
 class WatchedVertex(Vertex, Sited):
     __slots__ = (
         "_callers",
-        "_checked_call",
         "_checks_read_target",
         "_failure_log",
         "_flat_messages",
@@ -148,15 +145,13 @@ class WatchedVertex(Vertex, Sited):
     def __init__(
         self,
         definition: Definition,
-        shared: Globals,
-        source: EdgeSource,
         buffers: Buffers,
         checks: Sequence[tuple[int, Check]],
         failure_log: FailureLog,
     ) -> None:
-        super().__init__(definition, shared, source, buffers)
+        super().__init__(definition, buffers)
         self._callers: dict[tuple[str, int], _Actions] = {}
-        self._kept: list[tuple[dict[int, Any], int]] = []
+        self._kept: dict[Site, dict[int, Any]] = {}
         self._failure_log = failure_log
         self._flat_messages = definition.layouts.message.flat
         self._flat_values = definition.layouts.value.flat
@@ -166,24 +161,17 @@ class WatchedVertex(Vertex, Sited):
         self._checks_read_target = any("target" in check.reads for _, check in on_messages)
         self._run: list[Any] = []  # the arguments of the latest run of mutations
         self._run_key: object = None
-        self._checked_call = -1  # the last call whose value was checked at set_value
 
     def _at(self, site: Site, kept: dict[int, Any]) -> _Actions:
-        self._kept.append((kept, site.line))
+        self._kept[site] = kept
         actions = kept[site.line] = _Actions(self, site)
         return actions
 
-    @contextmanager
-    def _watching(self, answers: Iterable[Answer]) -> Iterator[None]:
-        """Around its calls."""
-        try:
-            with self._failure_log.listening(lambda: self._call, answers):
-                yield
-        finally:  # What stands for the vertex would keep all its buffers alive.
-            for kept, line in self._kept:
-                kept.pop(line, None)
-            self._kept.clear()
-            self._callers.clear()
+    def _retire(self) -> None:
+        """What stands for the vertex would keep it alive, and the program with it."""
+        for site, kept in self._kept.items():
+            kept.pop(site.line, None)
+        self._callers.clear()
 
     def _store_edges(self) -> list[Edge[Any]]:
         """A change in place is recorded as the call that would have made it, with no line."""

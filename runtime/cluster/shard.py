@@ -120,18 +120,22 @@ class Shard(Partition):
         return shares
 
     def _exchange(
-        self, effects: Sequence[Effects], mail: Mail, failed: VertexFailed | None
+        self,
+        effects: Sequence[Effects],
+        mail: Mail,
+        requests: list[Request],
+        failed: VertexFailed | None,
     ) -> tuple[Mail, list[Request], VertexFailed | None]:
         directory = self._directory
-        requests: list[list[Request]] = [[] for _ in range(directory.size)]
-        for request in super()._exchange(effects, mail, failed)[1]:
-            requests[directory.ranges.owner(request.source)].append(request)
+        by_owner: list[list[Request]] = [[] for _ in range(directory.size)]
+        for request in requests:
+            by_owner[directory.ranges.owner(request.source)].append(request)
         neighbors: Sequence[Array | None] = [None] * directory.size
         claim = Claim(0, 0)
         if self._recorder:
             neighbors = self._recorder.neighbors_by_rank(self.state)
             claim = self._recorder.claim(self.state, effects, neighbors)
-        outgoing = zip(self._router.split(mail), requests, neighbors, strict=True)
+        outgoing = zip(self._router.split(mail), by_owner, neighbors, strict=True)
         parcels: list[_Parcel] = self._trade(
             [_Parcel(*own, claim, self._named(failed)) for own in outgoing]
         )

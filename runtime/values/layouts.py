@@ -134,6 +134,8 @@ class Layout:
         return column
 
     def unpack(self, column: Array) -> list[Any]:
+        if self.native:
+            return column.tolist()  # type: ignore[no-any-return]
         if not self.flat:
             return unseal_all(column.tolist())
         leaves = [column[name] for name in self.dtype.names] if self.dtype.names else [column]

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import itertools
 import numbers
 import operator
 import types
@@ -199,7 +200,10 @@ class Record(Shape):
 
     def join(self, columns: Iterator[Array], count: int) -> list[Any]:
         by_field = [field.join(columns, count) for field in self.fields.values()]
-        return list(map(self.build, zip(*by_field, strict=True)))
+        return self._build_all(zip(*by_field, strict=True))
+
+    def _build_all(self, rows: Iterator[Sequence[Any]]) -> list[Any]:
+        return list(map(tuple.__new__, itertools.repeat(self.type), rows))
 
 
 class FrozenRecord(Record):
@@ -214,6 +218,9 @@ class FrozenRecord(Record):
         for name, part in zip(self.fields, parts, strict=False):
             object.__setattr__(value, name, part)
         return value
+
+    def _build_all(self, rows: Iterator[Sequence[Any]]) -> list[Any]:
+        return list(map(self.build, rows))
 
 
 class OpenRecord(Shape):

@@ -1,7 +1,8 @@
-"""The tables with which a kernel goes between ids and slots."""
+"""Where a kernel finds the graph, and the tables with which it goes between ids and slots."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Collection
 
 import numpy as np
@@ -10,7 +11,10 @@ from graft.instrument.compiler.execution.lanes import address_of
 from graft.instrument.compiler.language.host import Texts
 from graft.runtime.bsp.randomness import id_digest
 from graft.runtime.bsp.slots import MISSING, Slots
+from graft.runtime.bsp.state import State
 from graft.runtime.values.arrays import Array
+
+_GRAPH = ("values", "starts", "degrees", "edge_targets", "edge_values")
 
 
 def id_type(slots: Slots) -> type | None:
@@ -18,6 +22,24 @@ def id_type(slots: Slots) -> type | None:
     if slots.ids.dtype != object:
         return int
     return str if set(map(type, slots.ids.tolist())) == {str} else None
+
+
+class GraphRegisters:
+    """It keeps the arrays alive. A kernel trusts their types, so any other is converted."""
+
+    def __init__(self) -> None:
+        self._held: tuple[Array | None, ...] = (None,)
+        self._registers: dict[str, int] = {}
+
+    def registers(self, state: State) -> dict[str, int]:
+        edges = state.edges
+        arrays = state.values, edges.starts, edges.degrees, edges.targets, edges.values
+        if not all(map(operator.is_, arrays, self._held)):
+            types = None, np.int64, np.int32, np.int32
+            self._held = held = (*map(np.ascontiguousarray, arrays, types), edges.values)
+            self._registers = dict(zip(_GRAPH, map(address_of, held), strict=True))
+            self._registers["edge_stride"] = edges.values.strides[0]
+        return self._registers
 
 
 class Addressing:

@@ -8,10 +8,11 @@ and counts as the difference.
 from __future__ import annotations
 
 import enum
+import marshal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any
 
@@ -30,6 +31,7 @@ from graft.runtime.values.layouts import unseal
 
 Account = dict[str, Any]  # of one call, by the names that a message gives its parts
 
+_NO_REFERENCES = 2  # the version of `marshal` whose bytes do not depend on identities
 _MOST_RECALLED = 8  # Each takes another run of the kernel.
 
 
@@ -136,7 +138,7 @@ def _accounts(effects: Effects, calls: Sequence[int], rows: Sequence[int]) -> li
     at, outbox = np.array(rows, np.int64), effects.outbox
     columns = effects.values[at].tolist(), effects.halted[at].tolist()
     spans = zip(outbox.offsets[at].tolist(), outbox.offsets[at + 1].tolist(), strict=True)
-    accounts = []
+    accounts, lines = [], list(map(tuple, effects.sites))
     for call, value, halted, (start, stop) in zip(calls, *columns, spans, strict=True):
         account: Account = {"exception": True} if call in effects.raised else {}
         account["value"], account["vote to halt"] = value, halted
@@ -144,7 +146,7 @@ def _accounts(effects: Effects, calls: Sequence[int], rows: Sequence[int]) -> li
             sent = slice(start, stop)
             sites = [] if outbox.sites is None else outbox.sites[sent].tolist()
             account["messages"] = outbox.targets[sent].tolist(), outbox.messages[sent].tolist()
-            account["lines that send"] = [effects.sites[site] for site in sites]
+            account["lines that send"] = list(map(lines.__getitem__, sites))
         if (notes := effects.notes.get(call)) and notes.violations:
             account["broken constraints"] = [
                 (each.check, each.site, each.fault, list(map(_spelt, each.arguments.values())))
@@ -171,8 +173,9 @@ def _entries_of(calls: Sequence[int], owners: Array) -> list[tuple[int, int, int
 
 
 def _differing_part(found: Account, expected: Account) -> str | None:
-    if repr(found) == repr(expected):
-        return None
+    with suppress(ValueError):  # This tells apart all that `repr` does, and far sooner.
+        if marshal.dumps(found, _NO_REFERENCES) == marshal.dumps(expected, _NO_REFERENCES):
+            return None
     parts = {**expected, **found}
     return next((p for p in parts if repr(found.get(p)) != repr(expected.get(p))), None)
 

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from graft.instrument.compiler.execution.addressing import GraphRegisters
 from graft.instrument.compiler.execution.delivery_loops import Loops
 from graft.instrument.compiler.execution.lanes import addresses
-from graft.instrument.compiler.execution.passes import graph_arrays
 from graft.instrument.compiler.execution.transposing import even_parts, transposed
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.delivery import no_mail
@@ -77,8 +77,8 @@ class Router:
 
     def deliver(self, state: State, effects: Sequence[Effects]) -> Mail | None:
         """None if Python must do it."""
-        self._slots, self._edges, arrays = state.slots.count, state.edges, graph_arrays(state)
-        self._graph = addresses(arrays)
+        self._slots, self._edges, graph = state.slots.count, state.edges, GraphRegisters()
+        self._graph = graph.registers(state)
         self._all_alive = state.num_vertices == self._slots
         if state.edges.changes:
             self._in_edges = None

@@ -16,13 +16,13 @@ import numpy as np
 
 from graft.instrument.compiler.errors import NotCompilable
 from graft.instrument.compiler.execution import checking, handback
-from graft.instrument.compiler.execution.addressing import Addressing
+from graft.instrument.compiler.execution.addressing import Addressing, GraphRegisters
 from graft.instrument.compiler.execution.brakes import Brake
 from graft.instrument.compiler.execution.delivery import Delivery
 from graft.instrument.compiler.execution.harvest import Harvest
 from graft.instrument.compiler.execution.kernel import Kernel, Setup
-from graft.instrument.compiler.execution.lanes import Buffers, Lane, addresses
-from graft.instrument.compiler.execution.passes import Passes, graph_arrays
+from graft.instrument.compiler.execution.lanes import Buffers, Lane, address_of
+from graft.instrument.compiler.execution.passes import Passes
 from graft.instrument.compiler.execution.recalling import recalled
 from graft.instrument.compiler.library import drivers
 from graft.instrument.compiler.library.primitives import signed
@@ -81,6 +81,7 @@ class CompiledExecutor:
         self._notify = notify
         self._interpreter = Interpreter(definition, plan)
         self._addressing = Addressing(state.slots)
+        self._graph = GraphRegisters()
         text_ids = self._addressing.id_type is str
         self._setup = Setup(definition, definition.program.compute, plan, text_ids=text_ids)
         self._setup.require_declared("value", "message")
@@ -186,28 +187,29 @@ class CompiledExecutor:
         self, kernel: Kernel, state: State, shared: Globals, inputs: Array
     ) -> list[Effects] | None:
         """None if Python must make every call."""
-        arrays = {
-            **graph_arrays(state),
-            "inputs": inputs,
-            "active": np.ascontiguousarray(state.task.active, np.int32),
-            "offsets": np.ascontiguousarray(state.task.offsets, np.int64),
-            "inbox": np.ascontiguousarray(state.task.messages, self._setup.layouts.message.dtype),
-        }
-        registers = addresses(arrays)
-        registers.update(
-            self._addressing.registers(kernel.lowered.registers),
-            edge_stride=state.edges.values.strides[0],
-            superstep=shared.superstep,
-            total_vertices=shared.total_vertices,
-            total_edges=shared.total_edges,
-            checking=self._plan is not None and shared.superstep in self._plan.supersteps,
+        active, offsets, messages = state.task
+        arrays = (
+            np.ascontiguousarray(active, np.int32),
+            np.ascontiguousarray(offsets, np.int64),
+            np.ascontiguousarray(messages, self._setup.layouts.message.dtype),
+            inputs,
         )
+        registers = {
+            **self._graph.registers(state),
+            **self._addressing.registers(kernel.lowered.registers),
+            "active": address_of(arrays[0]),
+            "offsets": address_of(arrays[1]),
+            "inbox": address_of(arrays[2]),
+            "inputs": address_of(inputs),
+            "superstep": shared.superstep,
+            "total_vertices": shared.total_vertices,
+            "total_edges": shared.total_edges,
+            "checking": self._plan is not None and shared.superstep in self._plan.supersteps,
+        }
         if "step_key" in kernel.lowered.registers:
             registers["step_key"] = signed(superstep_key(shared.seed, shared.superstep))
-        count = len(state.task.active)
-        work = len(state.task.messages) + count * (
-            1 + state.edges.count // (state.slots.count or 1)
-        )
+        count = len(active)
+        work = len(messages) + count * (1 + state.edges.count // (state.slots.count or 1))
         registers.update(kernel.witnesses.registers(count, work))
         pieces = self._pieces(kernel, registers, self._bounds(state))
         num_handed, witnesses = 0, []
@@ -225,7 +227,12 @@ class CompiledExecutor:
         if not self.trust.intact or (num_handed and self._calls_may_change_outside):
             return None
         self.trust.unchecked |= len(witnesses) + num_handed < count
-        return [self._completed(native, handed, state, shared) for native, handed in pieces]
+        self.handed_back += num_handed
+        given = self._interpreter, state, shared
+        return [
+            handback.completed(native, handed, *given) if len(handed) else native
+            for native, handed in pieces
+        ]
 
     def _pieces(
         self, kernel: Kernel, registers: dict[str, int], bounds: list[tuple[int, int]]
@@ -233,14 +240,15 @@ class CompiledExecutor:
         """For each range of calls: the kernel's effects, and the calls that it handed back."""
         while len(self._lanes) < len(bounds):
             self._lanes.append(Lane(kernel, self._harvest.streams))
-        waiting, brake = iter(enumerate(bounds)), Brake(self._timeout)
+        brake = Brake(self._timeout)
+        if len(bounds) == 1:
+            return [self._piece(self._lanes[0], registers, self._scratch[0], *bounds[0], brake)]
+        waiting = iter(enumerate(bounds))
         done: dict[int, tuple[Effects, Array]] = {}
 
         def work(scratch: Buffers) -> None:
-            for number, (first, stop) in waiting:
-                lane = self._lanes[number]
-                handed = lane.compute(registers, scratch, first, stop, brake)
-                done[number] = self._effects(lane, first, stop - first), handed
+            for number, calls in waiting:
+                done[number] = self._piece(self._lanes[number], registers, scratch, *calls, brake)
 
         helpers = [self._threads.submit(work, each) for each in self._scratch[1 : len(bounds)]]
         try:
@@ -268,7 +276,16 @@ class CompiledExecutor:
         size = -(-count // (pieces * BLOCK)) * BLOCK
         return list(pairwise([*range(0, count, size), count]))
 
-    def _effects(self, lane: Lane, first: int, count: int) -> Effects:
+    def _piece(
+        self,
+        lane: Lane,
+        registers: dict[str, int],
+        scratch: Buffers,
+        first: int,
+        stop: int,
+        brake: Brake,
+    ) -> tuple[Effects, Array]:
+        handed, count = lane.compute(registers, scratch, first, stop, brake), stop - first
         if (made := lane.final["call"] - first) < count:
             lane.arrays["sent"][made + 1 : count + 1] = lane.arrays["sent"][made]
         effects = self._harvest.effects(lane, first, count, self._addressing.texts)
@@ -276,10 +293,4 @@ class CompiledExecutor:
         for name, given in effects.contributions.items():  # now, while the other threads are busy
             if own := array_totals(self._definition.aggregators[name].reduce, given):
                 totals[name] = own
-        return effects
-
-    def _completed(self, native: Effects, handed: Array, state: State, shared: Globals) -> Effects:
-        if not len(handed):
-            return native
-        self.handed_back += len(handed)
-        return handback.completed(native, handed, self._interpreter, state, shared)
+        return effects, handed

@@ -93,7 +93,7 @@ def _outbox(native: Outbox, python: Outbox, rows: Array, num_sites: int) -> Outb
     lengths[rows] = added
     sites = None
     if native.sites is not None and python.sites is not None:
-        sites = np.insert(native.sites, places, python.sites + num_sites)
+        sites = np.insert(native.sites.astype(np.int32), places, python.sites + num_sites)
     targets = np.insert(native.targets, places, python.targets)
     messages = np.insert(native.messages, places, python.messages)
     return Outbox(offsets_of(lengths), targets, messages, sites)

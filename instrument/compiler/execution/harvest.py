@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ from graft.instrument.compiler.execution.lanes import Lane
 from graft.instrument.compiler.language import host, kinds
 from graft.instrument.compiler.language.kinds import Kind
 from graft.instrument.compiler.language.lowering import Remark
+from graft.instrument.compiler.library.vertex import MOST_IN_A_BYTE
 from graft.runtime.bsp.effects import Contributions, Edits, Effects, Outbox
 from graft.runtime.bsp.failure_log import blame_bits
 from graft.runtime.events import MutationRun, Notes, Outcome, ViolationEvent
@@ -22,7 +24,7 @@ from graft.runtime.values.arrays import Array, group_offsets, object_array
 from graft.runtime.values.layouts import seal
 from graft.runtime.watch import CHECK_ARGUMENTS, Check
 
-_FIRST_SITE = bytes(4)
+_FIRST_SITE = np.broadcast_to(np.int32(0), sys.maxsize // 4)
 
 
 def _rows_of(words: int) -> Any:
@@ -47,20 +49,21 @@ class Harvest:
             "edges": {"targets": np.int32, "values": setup.layouts.edge.dtype},
             "notes": {"words": _rows_of(knowledge.at_least("note", 0))},
         }
-        if knowledge.at_least("site", 0):
-            self.streams["sends"]["sites"] = np.int32
+        if last := knowledge.at_least("site", 0):
+            self.streams["sends"]["sites"] = np.uint8 if last <= MOST_IN_A_BYTE else np.int32
         for stream, (_, kind) in self._given.items():
             self.streams[stream] = {"calls": np.int64, "words": _rows_of(len(kind.slots))}
 
     def effects(self, lane: Lane, first: int, count: int, texts: host.Texts) -> Effects:
         arrays, final = lane.arrays, lane.final
-        targets, sites = lane.column("sends", "targets"), None
+        sends = slice(final.get("sends_used", 0))
+        targets, sites = arrays["sends_targets"][sends], None
         if "sites" in self.streams["sends"]:
-            sites = lane.column("sends", "sites")
+            sites = arrays["sends_sites"][sends]
         elif self._watched:
-            sites = np.ndarray(len(targets), np.int32, _FIRST_SITE, strides=(0,))
+            sites = _FIRST_SITE[sends]
         outbox = Outbox(
-            arrays["sent"][: count + 1], targets, lane.column("sends", "messages"), sites
+            arrays["sent"][: count + 1], targets, arrays["sends_messages"][sends], sites
         )
         effects = Effects(first, arrays["new_values"][:count], arrays["halted"][:count], outbox)
         effects.sites, effects.drew_random = self._sites, bool(final.get("drew_random"))

@@ -24,7 +24,7 @@ from graft.runtime.bsp.definition import Definition
 from graft.runtime.program import Computation
 from graft.runtime.values.arrays import Array
 from graft.runtime.values.shapes import Nothing, Number
-from graft.runtime.watch import WatchPlan
+from graft.runtime.watch import ALL_SUPERSTEPS, WatchPlan
 
 _STACK = 20_000  # Python frames; each inlined call takes some dozens
 _MOST_PARTS = 512
@@ -54,6 +54,7 @@ class Setup(kinds.Static):
         self.ignores_weights = isinstance(self.layouts.edge.shape, Nothing)
         self.default_weight = True if isinstance(self.layouts.edge.shape, Number) else None
         self.watched = plan is not None
+        self.always_checks = plan is not None and plan.supersteps == ALL_SUPERSTEPS
         self.digests = plan is not None and plan.digests and not text_ids
         self.combines = definition.combiner is not None
         checks = list(enumerate(plan.checks)) if plan else []
@@ -143,6 +144,7 @@ class Kernel:
         self._driver = driver
         self._packed: dict[Hashable, tuple[Any, host.Packer, list[int]]] = {}
         self._texts: host.Texts | None = None
+        self._inputs: tuple[list[int], Array] = [], np.zeros(0, np.int64)
         self.setup = setup
         self.knowledge = Knowledge(setup)
         self.seconds = 0.0
@@ -181,11 +183,15 @@ class Kernel:
             self._packed.clear()
         while True:
             try:
-                words = [word for key in self.lowered.inputs for word in self._words(key, texts)]
+                words: list[int] = []
+                for key in self.lowered.inputs:
+                    words += self._words(key, texts)
             except host.Misfit:
                 self._widen_inputs()
             else:
-                return np.array(words, np.int64)
+                if words != self._inputs[0]:
+                    self._inputs = words, np.array(words, np.int64)
+                return self._inputs[1]
 
     def _words(self, key: Hashable, texts: host.Texts) -> list[int]:
         value, kind = self.knowledge.inputs[key].get(), self.lowered.inputs[key].kind

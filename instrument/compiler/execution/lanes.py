@@ -61,12 +61,14 @@ class Lane(Buffers):
         super().__init__()
         self._kernel = kernel
         self._streams = streams
-        self._names = list(kernel.lowered.registers)
-        self._context = (ctypes.c_int64 * len(self._names))()
-        self._words = struct.Struct(f"{len(self._names)}q")
-        self._zeros = dict.fromkeys(self._names, 0)
-        self._in_order = operator.itemgetter(*self._names)
+        names, self._written = kernel.lowered.registers, list(kernel.lowered.written)
+        self._context = (ctypes.c_int64 * len(names))()
+        self._words = struct.Struct(f"{len(names)}q")
+        self._zeros = dict.fromkeys(names, 0)
+        self._in_order = operator.itemgetter(*names)
+        self._written_of = operator.itemgetter(*map(names.__getitem__, self._written))
         self._calls = 0  # for which `compute` has made room
+        self._handed_room = -1
         self.final: dict[str, int] = {}  # the registers after the last run
         self._control = new_control()
         self.registers["control"] = address_of(self._control)
@@ -100,23 +102,23 @@ class Lane(Buffers):
         self, shared: Mapping[str, int], scratch: Buffers, first: int, stop: int, brake: Brake
     ) -> Array:
         """Run the calls `first:stop`, and return those that Python must make."""
-        self.provide("handed", np.int64, stop - first)
-        progress = self.final = self._zeros.copy()
-        progress.update(first=first, call=first, stop=stop, hopeless=-1)
-        step = shared["sample_step"]
-        progress["next_sample"] = first + (shared["sample_start"] - first) % step
+        if stop - first > self._handed_room:
+            self._handed_room = self.provide("handed", np.int64, stop - first)
+        progress = self.final = {**self._zeros, **shared, **scratch.registers, **self.registers}
+        progress["first"] = progress["call"] = first
+        progress["stop"], progress["hopeless"] = stop, -1
+        progress["next_sample"] = first + (shared["sample_start"] - first) % shared["sample_step"]
         enter = brake.run_briefly
         while True:
-            for given in (shared, scratch.registers, self.registers):
-                progress.update(given)
-            progress["short"] = progress["braked"] = 0
             self._words.pack_into(self._context, 0, *self._in_order(progress))
             enter(self._kernel.native, self._context, self._control)
-            progress.update(zip(self._names, self._words.unpack(self._context), strict=True))
+            written = self._written_of(self._words.unpack(self._context))
+            progress.update(zip(self._written, written, strict=True))
             if progress.get("braked") and not brake.pulled:
                 enter = brake.run_watched
             elif not progress.get("short") or not self._make_room(progress, scratch):
                 break
+            progress.update(scratch.registers, **self.registers, short=0, braked=0)
         handed = self.arrays["handed"][: progress.get("num_handed", 0)]
         if progress["call"] < stop:  # The brake was pulled, or the inputs could not be built.
             return np.concatenate([handed, np.arange(progress["call"], stop)])

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from graft.instrument.compiler.errors import NotCompilable
-from graft.instrument.compiler.execution.addressing import Addressing
+from graft.instrument.compiler.execution.addressing import Addressing, GraphRegisters
 from graft.instrument.compiler.execution.brakes import Brake
 from graft.instrument.compiler.execution.checking import Trust, first_unlike
 from graft.instrument.compiler.execution.kernel import Kernel, Setup
@@ -103,8 +103,8 @@ class Passes:
             state.control.superstep,
         )
         arrays = {name: np.ascontiguousarray(rows[name], _TYPES.get(name)) for name in rows}
-        arrays.update(graph_arrays(state))
-        more = {"superstep": superstep, "edge_stride": state.edges.values.strides[0]}
+        graph = GraphRegisters()
+        more = {"superstep": superstep, **graph.registers(state)}
         try:
             handed, witnesses = self._run(kernel, addressing, count, arrays, **more)
         except NotCompilable as obstacle:
@@ -156,15 +156,3 @@ class Passes:
         registers.update(addresses(arrays), **kernel.witnesses.registers(count, count))
         lane = Lane(kernel, {})
         return lane.run(registers, self._scratch, 0, count, Brake(self._timeout)), lane.witnesses
-
-
-def graph_arrays(state: State) -> dict[str, Array]:
-    """By register. A kernel trusts their types, so any that is not as expected is converted."""
-    edges = state.edges
-    return {
-        "values": np.ascontiguousarray(state.values),
-        "starts": np.ascontiguousarray(edges.starts, np.int64),
-        "degrees": np.ascontiguousarray(edges.degrees, np.int32),
-        "edge_targets": np.ascontiguousarray(edges.targets, np.int32),
-        "edge_values": edges.values,
-    }

@@ -35,7 +35,7 @@ class Builder:
     def __init__(self) -> None:
         self._numbers = count()
         self._declared: dict[str, None] = {}
-        self._written: dict[str, None] = {}
+        self.written: dict[str, None] = {}  # the registers that go back to the context
         self.registers: dict[str, int] = {}
         self.entry = Block("entry")
         self.blocks: list[Block] = []
@@ -125,7 +125,7 @@ class Builder:
 
     def write(self, register: str, word: str) -> None:
         if not register.startswith("_"):
-            self._written[register] = None
+            self.written[register] = None
         self.do(f"store i64 {word}, ptr {self._register(register)}")
 
     def _register(self, name: str) -> str:
@@ -145,7 +145,7 @@ class Builder:
         for block in self.blocks:
             lines += [f"{block.name}:", *block.lines]
         lines.append("exit:")
-        for name in self._written:
+        for name in self.written:
             lines.append(f"%last.{name} = load i64, ptr %r.{name}")
             lines.append(f"store i64 %last.{name}, ptr %home.{name}")
         lines += ["ret void", "}", '!0 = !{!"branch_weights", i32 100000, i32 1}']

@@ -29,6 +29,7 @@ from graft.instrument.compiler.library.primitives import (
     row_size,
     setup,
     store,
+    used_bits,
     wipe,
 )
 
@@ -242,10 +243,10 @@ def push_rows() -> None:
 def place_slots() -> None:
     """Number the `slots` in `places`, by the length in bits of their degrees."""
     for slot in _span(0, lane.slots):
-        _step(lane.cursors, peek32(lane.degrees, slot).bit_length())
+        _step(lane.cursors, used_bits(peek32(lane.degrees, slot)))
     _to_cursors(32, 0)
     for slot in _span(0, lane.slots):
-        poke32(lane.places, slot, _step(lane.cursors, peek32(lane.degrees, slot).bit_length()))
+        poke32(lane.places, slot, _step(lane.cursors, used_bits(peek32(lane.degrees, slot))))
 
 
 def _step(cursors: int, at: int) -> Any:
@@ -261,18 +262,12 @@ def _to_cursors(length: int, cursor: int) -> None:
         cursor += count
 
 
-def _targets_of(slot: int) -> Iterator[int]:
-    start = peek(lane.starts, slot)
-    for edge in _span(start, start + peek32(lane.degrees, slot)):
-        yield peek32(lane.edge_targets, edge)
-
-
 def count_buckets() -> None:
     """How many edges go from the slots `first:stop` into each bucket."""
     shift = lane.shift & 31
-    for slot in _span(lane.first, lane.stop):
-        for target in _targets_of(slot):
-            _step(lane.cursors, target >> shift)
+    end = peek(lane.starts, lane.stop - 1) + peek32(lane.degrees, lane.stop - 1)
+    for edge in _span(peek(lane.starts, lane.first), end):  # Unchanged lists lie end to end.
+        _step(lane.cursors, peek32(lane.edge_targets, edge) >> shift)
 
 
 def fill_buckets() -> None:
@@ -280,7 +275,9 @@ def fill_buckets() -> None:
     shift = lane.shift & 31
     for slot in _span(lane.first, lane.stop):
         upper = peek32(lane.places, slot) * lane.width
-        for target in _targets_of(slot):
+        start = peek(lane.starts, slot)
+        for edge in _span(start, start + peek32(lane.degrees, slot)):
+            target = peek32(lane.edge_targets, edge)
             word = upper | target & lane.width - 1
             poke32(lane.sources, _step(lane.cursors, target >> shift), word)
 

@@ -16,8 +16,6 @@ from graft.instrument.compiler.language.numbers import as_word, integer
 from graft.instrument.compiler.library import ids
 from graft.instrument.compiler.library.primitives import (
     lane,
-    peek32,
-    row_size,
     setup,
     shift_right,
     signed,
@@ -68,14 +66,16 @@ def add_message(row: int) -> None:
         lane._digest += digesting.MESSAGES * _word_of(setup().layouts.message, row, False)
 
 
-def add_edges(targets: int, values: int, count: int) -> None:
+def of_edge(target: int, row: int) -> Any:
+    if not setup().digests:
+        return 0
+    value, weight = _word_of(setup().layouts.edge, row, False), _weight(ids.id_at(target))
+    return digesting.EDGE_VALUES * value + digesting.EDGE_TARGETS * weight
+
+
+def add_edges(total: int) -> None:
     if setup().digests:
-        layout, at = setup().layouts.edge, 0
-        while at < count:
-            value = _word_of(layout, values + at * row_size(layout), False)
-            target = _weight(ids.id_at(peek32(targets, at)))
-            lane._digest += digesting.EDGE_VALUES * value + digesting.EDGE_TARGETS * target
-            at += 1
+        lane._digest += total
 
 
 def finish(vertex_id: int, row: int, received: int) -> None:

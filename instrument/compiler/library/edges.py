@@ -54,7 +54,7 @@ def begin(slot: int) -> None:
     lane._values = lane.edge_values + start * lane.edge_stride
     lane._stride = lane.edge_stride
     lane._degree = peek32(lane.degrees, slot)
-    lane._room = lane._edited = lane._marked = lane._swept = 0
+    lane._room = lane._edited = lane._marked = lane._swept = lane._edges_digest = 0
 
 
 def edited() -> Any:
@@ -74,7 +74,7 @@ def _sweep(room: int) -> None:
             raise OverflowError  # Python's way is linear, so the call is handed back.
     width = row_size(setup().layouts.edge)
     targets, values = memory.allocate(4 * room), memory.allocate(width * room)
-    kept = at = 0
+    kept = at = lane._edges_digest = 0  # Summed here, it hides in the wait for the marks.
     while at < lane._degree:
         target, source = peek32(lane._targets, at), lane._values + at * lane._stride
         # A mark is the sweep's stamp for a new value, or one more for a removal.
@@ -84,6 +84,7 @@ def _sweep(room: int) -> None:
             move(
                 values + kept * width, lane.marked + target * width if mark == 0 else source, width
             )
+            lane._edges_digest += digesting.of_edge(target, values + kept * width)
             kept += 1
         at += 1
     lane._targets, lane._values, lane._stride = targets, values, width
@@ -100,7 +101,8 @@ def add(slot: int, value: Any) -> None:
     if lane._marked or lane._degree >= lane._room:
         _sweep(2 * lane._degree + 4)
     poke32(lane._targets, lane._degree, slot)
-    _write(lane._values + lane._degree * lane._stride, value)
+    _write(row := lane._values + lane._degree * lane._stride, value)
+    lane._edges_digest += digesting.of_edge(slot, row)
     lane._degree += 1
 
 
@@ -135,4 +137,4 @@ def finish() -> None:
         move(lane.edges_values + width * start, edges._values, width * len(edges))
         poke(lane.edits_calls, at, lane.call)
         poke(lane.edits_ends, at, start + len(edges))
-        digesting.add_edges(edges._targets, edges._values, len(edges))
+        digesting.add_edges(lane._edges_digest)

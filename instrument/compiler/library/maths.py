@@ -22,6 +22,7 @@ from graft.instrument.compiler.library.primitives import (
     parts_of,
     refuse,
     require,
+    used_bits,
 )
 from graft.plugins.checkers import is_finite
 
@@ -321,10 +322,7 @@ def real_floordiv(x: float, y: float, precision: Any) -> float:
 
 @models((int, "bit_length"))
 def _bit_length(number: int) -> int:
-    rest, length = abs(number), 0
-    while rest:
-        rest, length = rest >> 1, length + 1
-    return length
+    return used_bits(abs(number))  # type: ignore[no-any-return]
 
 
 @models((int, "bit_count"))

@@ -183,6 +183,22 @@ def lowest_bit(cx: Lowering, word: Value) -> Value:
 
 
 @primitive
+def used_bits(cx: Lowering, word: Value) -> Value:
+    """The length of an unsigned word, without its leading zeros."""
+    zeros = cx.call("i64", "llvm.ctlz.i64", f"i64 {as_word(cx, word)}", "i1 false")
+    return integer(cx.emit(f"sub i64 64, {zeros}"))
+
+
+@primitive
+def rarely(cx: Lowering, condition: Value) -> Value:
+    """Its truth. LLVM then keeps the processor's registers for the other path."""
+    bit = cx.truth(condition)
+    if bit in ("true", "false"):
+        return const(bit == "true")
+    return numbers.boolean(cx.call("i1", "llvm.expect.i1", f"i1 {bit}", "i1 false"))
+
+
+@primitive
 def high_product(cx: Lowering, first: Value, second: Value) -> Value:
     """The upper half of the product of two unsigned words."""
     x, y = (cx.emit(f"zext i64 {as_word(cx, each)} to i128") for each in (first, second))

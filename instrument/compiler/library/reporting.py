@@ -13,6 +13,7 @@ from graft.instrument.compiler.language.numbers import integer
 from graft.instrument.compiler.library.primitives import (
     claim_in,
     lane,
+    rarely,
     row_at,
     setup,
     store_words,
@@ -86,14 +87,18 @@ def remark(cx: Lowering, topic: Value, arguments: Value, sited: Value) -> None:
 
 
 def mutation(action: str, *arguments: Any) -> None:
-    if setup().watched and lane.noting:
+    if setup().watched and rarely(lane.noting):
         remark(action, arguments, True)
 
 
+def is_checking() -> Any:
+    return setup().always_checks or lane.checking
+
+
 def check_message(message: Any, source: Any, target: Any) -> None:
-    if setup().message_checks and lane.checking:
+    if setup().message_checks and is_checking():
         for position, holds in setup().message_checks:
-            if not holds(message, source, target, lane.superstep):
+            if rarely(not holds(message, source, target, lane.superstep)):
                 remark(position, (message, source, target), True)
 
 
@@ -104,7 +109,7 @@ def suits_any_target(message: Any, source: Any) -> bool:
 
 
 def check_value(value: Any, vertex_id: Any, sited: bool) -> None:
-    if setup().value_checks and lane.checking:
+    if setup().value_checks and is_checking():
         for position, holds in setup().value_checks:
-            if not holds(value, vertex_id, lane.superstep):
+            if rarely(not holds(value, vertex_id, lane.superstep)):
                 remark(position, (value, vertex_id), sited)

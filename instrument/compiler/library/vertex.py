@@ -17,7 +17,9 @@ from graft.instrument.compiler.library.primitives import (
     model,
     peek,
     peek32,
+    poke8,
     poke32,
+    rarely,
     require,
     require_storable,
     row_size,
@@ -31,6 +33,7 @@ from graft.runtime.bsp import randomness, vertex
 from graft.runtime.bsp.effects import BROADCAST
 
 WRAPPING = True
+MOST_IN_A_BYTE = 255
 _GAMMA, _FIRST, _SECOND = map(
     signed, (randomness.GAMMA, randomness.MIX_FIRST, randomness.MIX_SECOND)
 )
@@ -93,7 +96,7 @@ def _send(slot: int, message: Any) -> None:
     digesting.add_message(row)
     # With one site in the whole program, there is nothing to tell.
     if setup().watched and at_least("site", site := reporting.site_number()):
-        poke32(lane.sends_sites, at, site)
+        (poke8 if at_least("site", 0) <= MOST_IN_A_BYTE else poke32)(lane.sends_sites, at, site)
 
 
 def _edge_value(given: Any) -> Any:
@@ -156,8 +159,8 @@ class Vertex:
                 _send(peek32(own._targets, at), message)
         else:
             _send(BROADCAST, message)
-        checked = setup().message_checks and lane.checking and len(own)
-        if checked and not reporting.suits_any_target(message, self.id):
+        checked = setup().message_checks and reporting.is_checking() and len(own)
+        if checked and rarely(not reporting.suits_any_target(message, self.id)):
             for at in range(len(own)):
                 reporting.check_message(message, self.id, ids.id_at(peek32(own._targets, at)))
 

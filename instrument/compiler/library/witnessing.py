@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from graft.instrument.compiler.library.primitives import lane, peek, poke, row_size, setup, store
+from graft.instrument.compiler.library.primitives import (
+    lane,
+    peek,
+    poke,
+    rarely,
+    row_size,
+    setup,
+    store,
+)
 from graft.instrument.compiler.witnesses import COUNT_BITS, LIGHT
 
 WRAPPING = True
@@ -36,7 +44,7 @@ def _is_witness(sampled: Any) -> bool:
 
 
 def offer_call() -> None:
-    if not lane._probe and lane.call < lane.next_sample:
+    if not (rarely(lane._probe) or rarely(lane.call >= lane.next_sample)):
         return
     if sampled := lane.call >= lane.next_sample:
         lane.next_sample = lane.call + lane.sample_step
