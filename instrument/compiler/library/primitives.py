@@ -189,13 +189,18 @@ def used_bits(cx: Lowering, word: Value) -> Value:
     return integer(cx.emit(f"sub i64 64, {zeros}"))
 
 
-@primitive
-def rarely(cx: Lowering, condition: Value) -> Value:
-    """Its truth. LLVM then keeps the processor's registers for the other path."""
-    bit = cx.truth(condition)
-    if bit in ("true", "false"):
-        return const(bit == "true")
-    return numbers.boolean(cx.call("i1", "llvm.expect.i1", f"i1 {bit}", "i1 false"))
+def _expecting(likely: str) -> Any:
+    def expect(cx: Lowering, condition: Value) -> Value:
+        """Its truth. LLVM keeps the processor's registers for the likely path."""
+        bit = cx.truth(condition)
+        if bit in ("true", "false"):
+            return const(bit == "true")
+        return numbers.boolean(cx.call("i1", "llvm.expect.i1", f"i1 {bit}", f"i1 {likely}"))
+
+    return primitive(expect)
+
+
+usually, rarely = map(_expecting, ("true", "false"))
 
 
 @primitive

@@ -17,6 +17,7 @@ from graft.instrument.compiler.library.primitives import (
     row_at,
     setup,
     store_words,
+    usually,
 )
 from graft.runtime.program import SUM, Reducer
 
@@ -98,18 +99,21 @@ def is_checking() -> Any:
 def check_message(message: Any, source: Any, target: Any) -> None:
     if setup().message_checks and is_checking():
         for position, holds in setup().message_checks:
-            if rarely(not holds(message, source, target, lane.superstep)):
+            if not usually(holds(message, source, target, lane.superstep)):
                 remark(position, (message, source, target), True)
 
 
 def suits_any_target(message: Any, source: Any) -> bool:
     if setup().checks_read_target:
         return False
-    return all(holds(message, source, None, lane.superstep) for _, holds in setup().message_checks)
+    for _, holds in setup().message_checks:
+        if not usually(holds(message, source, None, lane.superstep)):
+            return False
+    return True
 
 
 def check_value(value: Any, vertex_id: Any, sited: bool) -> None:
     if setup().value_checks and is_checking():
         for position, holds in setup().value_checks:
-            if rarely(not holds(value, vertex_id, lane.superstep)):
+            if not usually(holds(value, vertex_id, lane.superstep)):
                 remark(position, (value, vertex_id), sited)

@@ -19,7 +19,6 @@ from graft.instrument.compiler.library.primitives import (
     peek32,
     poke8,
     poke32,
-    rarely,
     require,
     require_storable,
     row_size,
@@ -160,7 +159,7 @@ class Vertex:
         else:
             _send(BROADCAST, message)
         checked = setup().message_checks and reporting.is_checking() and len(own)
-        if checked and rarely(not reporting.suits_any_target(message, self.id)):
+        if checked and not reporting.suits_any_target(message, self.id):
             for at in range(len(own)):
                 reporting.check_message(message, self.id, ids.id_at(peek32(own._targets, at)))
 
