@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from benchmarks.timing import Scale
-from graft.runtime.process.workers import available_cores
+from graft.runtime.process.cores import available_cores
 
 # A name, and the module and function that yield its tables.
 BENCHMARKS = {

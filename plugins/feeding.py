@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from graft.plugins.jobs.captures import JobCapture
-from graft.plugins.live import LiveCaptures
 from graft.plugins.sinks import Sinks
 from graft.plugins.trace.batching import Batcher
 from graft.plugins.trace.journal import Batch
@@ -18,6 +17,10 @@ from graft.runtime.events import Events, Site
 from graft.runtime.process.garbage import collector_paused
 from graft.runtime.values.layouts import Layouts
 from graft.runtime.watch import Check
+
+if TYPE_CHECKING:
+    from graft.plugins.jobs.captures import JobCapture
+    from graft.plugins.live import LiveCaptures
 
 
 def trace_among(sinks: Sinks) -> TraceSink | None:
@@ -47,9 +50,15 @@ class SuperstepFeed:
         checks: Sequence[Check],
         mark: Mapping[str, Any] | None = None,
     ) -> None:
-        self._sinks, self._live = sinks, LiveCaptures(layouts, checks)
+        self._sinks, self._layouts, self._checks = sinks, layouts, checks
         rows, sites = (mark["rows"], mark["sites"]) if mark else (0, ())
         self.batcher = Batcher(layouts, checks, rows, map(Site._make, sites))
+
+    @cached_property
+    def _live(self) -> LiveCaptures:
+        from graft.plugins.live import LiveCaptures  # The trace alone needs no objects.
+
+        return LiveCaptures(self._layouts, self._checks)
 
     def __call__(self, events: Events) -> None:
         if events.held:

@@ -1,4 +1,4 @@
-"""From a configuration to what the runtime is to watch."""
+"""From a configuration to what the runtime is to watch in a vertex program."""
 
 from __future__ import annotations
 
@@ -14,10 +14,7 @@ from graft.runtime.bsp.slots import MISSING, Slots
 from graft.runtime.errors import GraftError
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.graphs.ids import plain_id
-from graft.runtime.mapreduce.watch import JobWatch, OutputCheck
 from graft.runtime.watch import ALL_SUPERSTEPS, CHECK_ARGUMENTS, Check, WatchPlan
-
-_FEWEST_ALIKE = 10_000
 
 
 def checks_of(constraints: Iterable[Constraint]) -> tuple[Check, ...]:
@@ -46,21 +43,6 @@ def watch_plan(
         ALL_SUPERSTEPS if config.supersteps is None else config.supersteps,
         config.max_captures or sys.maxsize // 2,
         checks_of(constraints),
-    )
-
-
-def job_watch(config: DebugConfig, constraints: Iterable[Constraint], seed: int) -> JobWatch:
-    """For a job, `vertices` are keys, `random_vertices` are lines and `all_active` is all calls."""
-    cap = config.max_captures or sys.maxsize
-    return JobWatch(
-        tuple(OutputCheck(each.name, each.holds) for each in constraints),
-        frozenset(map(str, config.vertices)),
-        config.random_vertices,
-        seed,
-        config.all_active,
-        cap,
-        keep_going=True,
-        most_alike=max(_FEWEST_ALIKE, cap // 10),
     )
 
 

@@ -53,6 +53,9 @@ def _run_as_child(arguments: list[str]) -> None:
     gc.disable()
     importlib.import_module(f"graft.cli.{arguments[0]}")
     importlib.import_module("graft.instrument.loading.programs")
+    importlib.import_module("graft.instrument.launch.launch")
+    if "--no-debug" not in arguments:
+        importlib.import_module("graft.plugins.trace.writer")
     gc.freeze()
     gc.enable()
     perform(arguments)

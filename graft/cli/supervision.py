@@ -1,6 +1,8 @@
-"""Commands that run the user's code do so in a child, so that its crash ends in a report."""
+"""Commands that run the user's code do so in a child, so that its crash ends in a report.
 
-import json
+The child waits for whatever is imported at the top, so what only a report needs is not.
+"""
+
 import os
 import signal
 import subprocess
@@ -13,12 +15,10 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from graft.cli.boundary import FAILED, INTERRUPTED, error_boundary, say
-from graft.plugins.reporting.commands import next_commands
 from graft.runtime.files.places import is_url
 from graft.runtime.process.heartbeat import BEATS, LIMIT, MAIN, PART, POSITION, CallClock, Heartbeat
 from graft.runtime.process.lifetimes import end_with_writer
 from graft.runtime.process.scratch import scratch_folder
-from graft.runtime.users_code import is_library
 
 _NOTES = "GRAFT_SUPERVISOR_NOTES"
 _LIFELINE = "GRAFT_SUPERVISOR_LIFELINE"
@@ -95,6 +95,7 @@ class _Supervisor:
 
     def _is_in_users_code(self) -> bool:
         from graft.runtime.process.losses import frames_of_the_call
+        from graft.runtime.users_code import is_library
 
         files = [frame[0] for frame in frames_of_the_call(self._heartbeat.ask_for_stack())]
         if not all(map(is_library, files)):
@@ -103,6 +104,8 @@ class _Supervisor:
         return False
 
     def _report(self, code: int, as_json: bool) -> int:
+        import json
+
         from graft.runtime.process.losses import as_traceback, frames_of_the_call, overdue
         from graft.runtime.process.workers import describe_death
 
@@ -129,6 +132,7 @@ class _Supervisor:
 
     def _conclude_trace(self, summary: dict[str, Any]) -> None:
         if (self._notes / "trace").is_file():
+            from graft.plugins.reporting.commands import next_commands
             from graft.plugins.trace.folders import CHECKPOINTS, MANIFEST, is_claimed
             from graft.plugins.trace.manifest import read_manifest
             from graft.plugins.trace.store_writer import conclude

@@ -23,10 +23,9 @@ from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.edges import EdgeRows
 from graft.runtime.bsp.executor import EngineFacts, Executor
 from graft.runtime.bsp.fingerprints import Fingerprints, StateFingerprints
-from graft.runtime.bsp.interpreter import Interpreter
+from graft.runtime.bsp.interpreter import Interpreter, Opener
 from graft.runtime.bsp.loop import Loop, Stopped
 from graft.runtime.bsp.partition import Partition, Report, Transport
-from graft.runtime.bsp.pool import Opener
 from graft.runtime.bsp.python_engine import PythonExecutor
 from graft.runtime.bsp.starting import blank_state
 from graft.runtime.bsp.state import Control, State

@@ -249,14 +249,14 @@ class GraphRun:
         return feed
 
     def _attach(self, sink: TraceSink, folder: PathLike | None) -> None:
-        from graft.plugins.trace.reader import Trace
-
         graph, path, cls = self.placement.graph, sink.store.path, type(self.program)
         held = graph if self.placement.is_whole else None
         if path is not None and graph.source is None:
             keep_graph(graph, path)
 
         def opened() -> Trace:
+            from graft.plugins.trace.reader import Trace
+
             trace = Trace(sink.store.store()).live(sys.modules.get(cls.__module__))
             at_hand[trace.store] = cls, held
             return trace

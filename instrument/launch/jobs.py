@@ -28,7 +28,7 @@ from graft.plugins.config import DebugConfig
 from graft.plugins.constraints import Constraint
 from graft.plugins.hooks import Run
 from graft.plugins.jobs.captures import JobCapture
-from graft.plugins.planning import job_watch
+from graft.plugins.jobs.planning import job_watch
 from graft.plugins.reporting.answers import answers_json
 from graft.plugins.reporting.job_phrases import subject
 from graft.plugins.sinks import Sinks

@@ -21,7 +21,6 @@ from graft.runtime.errors import GraftError
 from graft.runtime.files.redaction import done_without, hidden, missing_secret
 from graft.runtime.files.writing import atomic_write
 from graft.runtime.graphs.graph import Graph, GraphSource
-from graft.runtime.graphs.reading import read_again
 from graft.runtime.progress import Progress, silent
 from graft.runtime.values.arrays import object_array
 
@@ -124,6 +123,8 @@ def recorded_graph(
     if missing := done_without():  # Whoever asks for the graph is about to repeat the run.
         raise missing_secret(missing)
     if spec.get("graph"):
+        from graft.runtime.graphs.reading import read_again  # A job loads no graph's readers.
+
         return read_again(GraphSource.from_json(spec["graph"]), progress)
     if folder is None or not (folder / KEPT_GRAPH).is_file():
         raise GraftError("This trace does not hold its graph. Run again with trace=FOLDER.")

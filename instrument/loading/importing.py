@@ -28,7 +28,7 @@ from graft.instrument.loading.origin import (
 )
 from graft.instrument.loading.sources import Source, point_at_original, read_source
 from graft.instrument.rewrite.edits import split_lines
-from graft.runtime.users_code import is_library
+from graft.runtime.users_code import is_grafts, is_library
 
 
 class UserLoader(SourceFileLoader):
@@ -83,6 +83,8 @@ class UserFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if is_grafts(name):  # Python would have to look for it a second time.
+            return None
         if path is None and self.first and name not in sys.stdlib_module_names:
             path = [self.first, *sys.path]
         spec = PathFinder.find_spec(name, path)

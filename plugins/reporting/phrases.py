@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from graft.plugins.captures import Capture, Violation
 from graft.plugins.encoding import describe
 from graft.plugins.trace.schema import COUNTS
 from graft.runtime.events import Mutation, Outcome
@@ -16,6 +15,7 @@ from graft.runtime.failures import ExceptionFacts
 from graft.runtime.text import counted
 
 if TYPE_CHECKING:
+    from graft.plugins.captures import Capture, Violation
     from graft.plugins.trace.store import Store
 
 _LONGEST_MESSAGE = 200

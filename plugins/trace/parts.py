@@ -19,7 +19,7 @@ from graft.plugins.trace.arrow import Arrow
 from graft.plugins.trace.columns import call_tables
 from graft.plugins.trace.journal import Batch
 from graft.plugins.trace.manifest import Manifest, damaged, part_file, replacing
-from graft.runtime.process.workers import available_cores
+from graft.runtime.process.cores import available_cores
 
 T = TypeVar("T")
 

@@ -12,7 +12,6 @@ import datetime
 import io
 import os
 import re
-import secrets
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -96,7 +95,7 @@ class StoreWriter:
         manifest = {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
-            "id": secrets.token_hex(8),
+            "id": os.urandom(8).hex(),
             "kind": kind,
             "started": datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds"),
             "status": "running",

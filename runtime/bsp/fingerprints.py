@@ -5,12 +5,12 @@ from __future__ import annotations
 import enum
 import pickle
 import zlib
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 
 from graft.runtime.bsp.state import Control, State
-from graft.runtime.process.workers import by_name_if_possible
 from graft.runtime.values.arrays import Array, grown, object_array, spans
 from graft.runtime.values.layouts import seal
 
@@ -87,11 +87,11 @@ class ControlSnapshot:
         return now is not None and self._sealed is not None and _same(now, self._sealed)
 
 
-def fingerprint_digests(state: State) -> tuple[int, int]:
+def fingerprint_digests(state: State, pickled: Callable[[Any], bytes]) -> tuple[int, int]:
     """A fingerprint small enough to travel: of who runs, and of their values and messages."""
     active = _sample(state.task.active)
     columns = state.values[active], _sample(state.task.messages)
-    rows = [by_name_if_possible(row) for column in columns for row in column.tolist()]
+    rows = [pickled(row) for column in columns for row in column.tolist()]
     return zlib.crc32(active.tobytes()), zlib.crc32(b"".join(rows))
 
 

@@ -218,6 +218,10 @@ class Interpreter:
         return None
 
 
+# Entered once in each worker. It makes the program's code ready there, rewritten or not.
+Opener = Callable[[], AbstractContextManager[Interpreter]]
+
+
 class _Done(NamedTuple):
     values: list[Any]
     halted: list[bool]

@@ -13,7 +13,7 @@ import signal
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from multiprocessing.connection import wait
 from types import SimpleNamespace
@@ -24,7 +24,7 @@ import numpy as np
 from graft.runtime.bsp.digesting import words_of
 from graft.runtime.bsp.edges import EdgeStore
 from graft.runtime.bsp.effects import Effects, Globals
-from graft.runtime.bsp.interpreter import Batch, Interpreter
+from graft.runtime.bsp.interpreter import Batch, Opener
 from graft.runtime.bsp.lost import CallLost
 from graft.runtime.bsp.sharing import Handle, shared_array
 from graft.runtime.bsp.slots import Slots
@@ -46,9 +46,6 @@ from graft.runtime.process.workers import Worker, workers_fork
 from graft.runtime.state.hidden import HiddenState
 from graft.runtime.values.arrays import Array, grown
 
-# Entered once in each worker. It makes the program's code ready there, rewritten or not.
-Opener = Callable[[], AbstractContextManager[Interpreter]]
-
 _LONGEST_SILENCE = 2  # seconds for which a batch's output is held, once its turn has come
 
 
@@ -65,7 +62,7 @@ class Pool:
         self._shared: dict[str, Array] = {}
         self._ids_sent = 0
         self._edges_sent = (0, 0)  # generation, count
-        self._timeout = timeout
+        self._timeout, self.is_forked = timeout, workers_fork()
         with ExitStack() as held:
             self._scratch = held.enter_context(scratch_folder())
             for number in range(size):
@@ -79,7 +76,7 @@ class Pool:
 
     def difference_from(self, hidden: HiddenState) -> str | None:
         """A worker that was not forked imports the program anew, and may get other data."""
-        if workers_fork():
+        if self.is_forked:
             return None
         own = hidden.digests()
         for theirs in self._tell_all("digests"):

@@ -9,21 +9,23 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graft.runtime.bsp import delivery, starting
 from graft.runtime.bsp.barrier_watch import BarrierWatch
 from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.effects import Effects, Globals, Mail
 from graft.runtime.bsp.executor import Courier
-from graft.runtime.bsp.interpreter import Interpreter
-from graft.runtime.bsp.pool import Opener, Pool
+from graft.runtime.bsp.interpreter import Interpreter, Opener
 from graft.runtime.bsp.state import State
-from graft.runtime.process.workers import available_cores, workers_fork
+from graft.runtime.process.cores import available_cores
 from graft.runtime.progress import Progress, silent
 from graft.runtime.state.hidden import HiddenState, warn_of_sharing
 from graft.runtime.values.arrays import Array
 from graft.runtime.watch import WatchPlan
+
+if TYPE_CHECKING:  # Most runs have none, and need not wait for multiprocessing to load.
+    from graft.runtime.bsp.pool import Pool
 
 _LARGEST_BATCH = 8192
 _SMALLEST_BATCH = 256
@@ -68,7 +70,7 @@ class PythonExecutor:
         self._pool: Pool | None = None
         self._watch: BarrierWatch | None = None  # from when the pool is first wanted
         self._has_state = False
-        self._fresh_starts = _FRESH_STARTS if workers_fork() else 0
+        self._fresh_starts = _FRESH_STARTS
         self._call_seconds = 0.0  # of a call in this process's last batch
         self._courier = courier
         self.set_up_seconds = courier.set_up_seconds if courier else {}
@@ -148,6 +150,8 @@ class PythonExecutor:
         return self._pool
 
     def _start_pool(self, hidden: HiddenState) -> None:
+        from graft.runtime.bsp.pool import Pool
+
         found = hidden.evidence
         if found and self._isolates and not (hidden.in_memory or self._asked_for_pool):
             self._size, found = 1, None  # One worker makes the calls in order, and can be ended.
@@ -157,9 +161,9 @@ class PythonExecutor:
                 self._goes_on(found)
 
     def _goes_on_after(self, change: str) -> bool:
-        if self._asked_for_pool or not self._fresh_starts:
-            return self._goes_on(change)
         assert self._pool is not None
+        if self._asked_for_pool or not (self._fresh_starts and self._pool.is_forked):
+            return self._goes_on(change)
         self._pool.close()
         self._pool = self._watch = None
         self._fresh_starts -= 1

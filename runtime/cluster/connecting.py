@@ -24,8 +24,8 @@ from graft.runtime.cluster.settings import seconds, setting
 from graft.runtime.errors import GraftError
 from graft.runtime.files.guard import OWN_FOLDER
 from graft.runtime.files.privacy import ignore_in_git
+from graft.runtime.process.cores import available_cores
 from graft.runtime.process.shipping import main_hidden
-from graft.runtime.process.workers import available_cores
 from graft.runtime.progress import to_standard_error
 
 LOCAL = "local"

@@ -261,7 +261,7 @@ def _answer(host: ShardHost, report: Report, most_bytes: float) -> _Answer:
         (len(calls.vertices), int(calls.ran.sum()), calls.sites) if calls else (0, 0, ())
     )
     counts = shard.state.control.created_by_message, shard.executor.handed_back
-    fingerprint = fingerprint_digests(shard.state) if shard.plan else (0, 0)
+    fingerprint = fingerprint_digests(shard.state, by_name_if_possible) if shard.plan else (0, 0)
     seconds, notes = dict(shard.executor.set_up_seconds), _taken(host.equipment.notes)
     return _Answer(report, *counts, seconds, rows, ran, sites, fingerprint, notes)
 

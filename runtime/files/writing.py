@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import secrets
 import shutil
 import sys
 import tempfile
@@ -39,7 +38,7 @@ def atomic_write(path: PathLike, mode: int = 0o666) -> Iterator[Path]:
             return
         target = Path(os.path.realpath(path))  # a link keeps pointing at the new content
         target.parent.mkdir(parents=True, exist_ok=True)
-        temporary = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+        temporary = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
         try:
             temporary.touch(0o600 if target.exists() else mode, exist_ok=False)
             yield temporary

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from graft.runtime.errors import WorkerDied
 from graft.runtime.process import forking
+from graft.runtime.process.cores import available_cores
 from graft.runtime.process.forking import Ended
 from graft.runtime.process.heartbeat import (
     KILL,
@@ -32,7 +33,7 @@ from graft.runtime.process.heartbeat import (
     Stack,
 )
 from graft.runtime.process.losses import whereabouts
-from graft.runtime.process.workers import Worker, available_cores, flush_output
+from graft.runtime.process.workers import Worker, flush_output
 
 T = TypeVar("T")
 

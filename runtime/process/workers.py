@@ -25,10 +25,6 @@ from graft.runtime.process.shipping import Parcel, main_hidden
 _GRACE_SECONDS = 2
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def workers_fork() -> bool:
     """On Linux they do, under any Python, unless the program has chosen another start method.
 

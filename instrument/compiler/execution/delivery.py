@@ -12,7 +12,7 @@ from graft.runtime.bsp.definition import Definition
 from graft.runtime.bsp.delivery import deliver_few, deliver_many
 from graft.runtime.bsp.effects import BROADCAST, Effects, Mail
 from graft.runtime.bsp.state import State
-from graft.runtime.process.workers import available_cores
+from graft.runtime.process.cores import available_cores
 from graft.runtime.values.arrays import concatenated
 
 # So few messages are left to numpy, as a kernel may yet have to be compiled for them.

@@ -34,7 +34,7 @@ from graft.runtime.bsp.interpreter import Interpreter
 from graft.runtime.bsp.randomness import superstep_key
 from graft.runtime.bsp.state import State
 from graft.runtime.events import Notes
-from graft.runtime.process.workers import available_cores
+from graft.runtime.process.cores import available_cores
 from graft.runtime.state.hidden import HiddenState
 from graft.runtime.values.arrays import Array
 from graft.runtime.watch import WatchPlan

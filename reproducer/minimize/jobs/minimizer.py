@@ -28,7 +28,7 @@ from graft.instrument.launch.launch import Debug, plugins_for
 from graft.instrument.launch.spec import with_answers
 from graft.plugins.answers.check import AnswerCheck, Report
 from graft.plugins.config import DebugConfig, as_config
-from graft.plugins.planning import job_watch
+from graft.plugins.jobs.planning import job_watch
 from graft.plugins.reporting.job_phrases import failure_in_words
 from graft.reproducer.minimize.frugal import FrugalSearch
 from graft.reproducer.minimize.jobs.answers import (
