@@ -30,6 +30,7 @@ def main() -> None:
         with supervised():
             _run_as_child(arguments)
     elif command in _COMMANDS and command not in _RUN_NO_USER_CODE and "--help" not in arguments:
+        gc.freeze()  # Nothing here needs collecting, and the exit would wait for it.
         sys.exit(supervise(arguments))
     else:
         with error_boundary():

@@ -106,8 +106,12 @@ class _Supervisor:
     def _report(self, code: int, as_json: bool) -> int:
         import json
 
-        from graft.runtime.process.losses import as_traceback, frames_of_the_call, overdue
-        from graft.runtime.process.workers import describe_death
+        from graft.runtime.process.losses import (
+            as_traceback,
+            describe_death,
+            frames_of_the_call,
+            overdue,
+        )
 
         interrupted = self._interrupted_at is not None
         if interrupted:

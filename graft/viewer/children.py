@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from graft.runtime.errors import GraftError
+from graft.runtime.process.losses import describe_exit
 from graft.runtime.process.scratch import scratch_folder
-from graft.runtime.process.workers import describe_exit
 
 TIMEOUT_SECONDS = 300
 _POLL_SECONDS = 0.05

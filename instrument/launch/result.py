@@ -40,7 +40,7 @@ class Result:
         self._execution = execution
         self._control = execution.loop.control
         self._folder: PathLike | None = None
-        self._open_trace: Callable[[], Trace | None] = lambda: None
+        self._open_trace: Callable[[], Trace] | None = None
         self.stopped: Stopped = "interrupted"
         self.seconds = {"load": 0.0, "compile": execution.compile_seconds, "compute": 0.0}
         self.notes: Sequence[str] = ()  # on how the graph's files were read
@@ -83,7 +83,7 @@ class Result:
     @cached_property
     def trace(self) -> Trace | None:
         """None for a run without `debug`."""
-        return self._open_trace()
+        return self._open_trace() if self._open_trace else None
 
     @property
     def captures(self) -> Sequence[Capture]:
@@ -160,4 +160,4 @@ class Result:
 
     def __repr__(self) -> str:
         name = type(self._execution.definition.program).__name__
-        return hidden(summary(name, self.to_json(), self.trace, self._execution.loop.failure))
+        return hidden(summary(name, self.to_json(), self._open_trace, self._execution.loop.failure))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,9 +24,13 @@ _SCANNED = 2_000  # violations looked through for examples
 
 
 def summary(
-    name: str, facts: Mapping[str, Any], trace: Trace | None, failure: tuple[Failure, str] | None
+    name: str,
+    facts: Mapping[str, Any],
+    open_trace: Callable[[], Trace] | None,
+    failure: tuple[Failure, str] | None,
 ) -> str:
-    """`facts` is `Result.to_json()`."""
+    """`facts` is `Result.to_json()`. The trace is opened only if it has failures to show."""
+    trace = open_trace() if open_trace and any(facts["failure_counts"].values()) else None
     paragraphs = ["\n".join(_overview(name, facts))]
     if facts["cycle"]:
         paragraphs.append("\n".join(cycle_in_words(facts["cycle"])))
@@ -40,7 +44,7 @@ def summary(
         paragraphs.append(_checker_fault(facts["num_checker_faults"], trace.checker_faults[0]))
     if answers := list(answer_lines(facts)):
         paragraphs.append("\n".join(answers))
-    if trace is not None:
+    if open_trace:
         paragraphs.append("\n".join(_next_steps(facts)))
     return printable("\n\n".join(paragraphs))
 

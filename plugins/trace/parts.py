@@ -60,7 +60,8 @@ def write_parts(
 
 
 def _cut_up(tables: dict[str, Arrow], most: int) -> list[dict[str, Arrow]]:
-    count = min(most, sum(table.nbytes for table in tables.values()) // _BYTES_A_THREAD)
+    size = sum(table.get_total_buffer_size() for table in tables.values())
+    count = min(most, size // _BYTES_A_THREAD)
     if count < 2:
         return [tables]
     parts: list[dict[str, Arrow]] = [{} for _ in range(count)]

@@ -20,8 +20,8 @@ from graft.runtime.cluster.task_runner import ClusterRunner
 from graft.runtime.errors import WorkerDied
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.process.heartbeat import Heartbeat
+from graft.runtime.process.losses import describe_death
 from graft.runtime.process.task_runner import Lost
-from graft.runtime.process.workers import describe_death
 from graft.runtime.progress import Progress, silent
 
 

@@ -23,8 +23,9 @@ from graft.plugins.reporting.phrases import place
 from graft.plugins.trace.base import AnyTrace
 from graft.reproducer.replay.reloading import edited
 from graft.runtime.errors import GraftError
+from graft.runtime.process.losses import describe_exit
 from graft.runtime.process.scratch import scratch_folder
-from graft.runtime.process.workers import describe_exit, flush_output
+from graft.runtime.process.workers import flush_output
 from graft.runtime.state.hidden import HiddenState
 from graft.runtime.users_code import is_users
 

@@ -153,11 +153,11 @@ class _Explainer:
             steps[at], causes = self._causes(steps[at])
             forks += len(causes) > 1
             if forks > _MOST_FORKS:
-                steps[at] = dataclasses.replace(steps[at], cut=True)
+                steps[at] = steps[at].but(cut=True)
                 continue
             for cause in causes:
                 pending.append((len(steps), forks))
-                steps.append(dataclasses.replace(cause, parent=at))
+                steps.append(cause.but(parent=at))
         return steps
 
     def _aggregator_step(self, name: str, superstep: int, *, folded_too: bool = True) -> Step:
@@ -188,7 +188,7 @@ class _Explainer:
         unshown = len(needed) - len(causes)
         if not suffices(needed, aggregator.initial):
             causes.append(self._aggregator_step(step.target, superstep, folded_too=False))
-        learned = dataclasses.replace(step, arrived=len(given), needed=len(needed), unshown=unshown)
+        learned = step.but(arrived=len(given), needed=len(needed), unshown=unshown)
         return learned, causes
 
     def _contribution(self, given: Delivery, name: str, superstep: int) -> Step:
@@ -230,7 +230,7 @@ class _Explainer:
         ]
 
     def _placed(self, step: Step, file: str | None, line: int | None) -> Step:
-        return dataclasses.replace(step, file=file, line=line, source=self._text(file, line))
+        return step.but(file=file, line=line, source=self._text(file, line))
 
     def _initial(self, vertex: Any, superstep: int) -> Any:
         values = self._history.values(vertex, self._history.first_call(vertex, superstep) or 0)
@@ -278,9 +278,8 @@ class _Explainer:
         # That a vertex ran for its one message rests on no replay, and chains of such are long.
         is_evident = woken and len(arrived) == len(causes) == 1 and not aggregators
         if (self._has_state or not is_evident) and not suffices(needed):
-            return dataclasses.replace(step, irreproducible=True), []
-        learned = dataclasses.replace(
-            step,
+            return step.but(irreproducible=True), []
+        learned = step.but(
             arrived=len(arrived),
             needed=len(needed),
             unshown=len(needed) - shown,

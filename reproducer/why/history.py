@@ -97,6 +97,7 @@ class History:
         self.written: dict[int, Any] = {}  # by superstep, what the master set, sealed
         self._load = functools.lru_cache(maxsize=4)(self._read)
         self._finder = functools.lru_cache(maxsize=4)(lambda at: _Finder(self._load(at).vertices))
+        self._row = functools.lru_cache(maxsize=8)(self._find_row)  # A step asks several times.
 
     def __call__(self, events: Events) -> None:
         if len(events.removed):
@@ -133,7 +134,7 @@ class History:
         kept: _Superstep = pickle.loads(self._file.read(size))  # written above, in this process
         return kept
 
-    def _row(self, vertex: Any, superstep: int) -> int | None:
+    def _find_row(self, vertex: Any, superstep: int) -> int | None:
         if superstep not in self._places:
             return None
         return next(iter(self._finder(superstep).rows(vertex)), None)

@@ -39,6 +39,12 @@ class Step:
     irreproducible: bool = False  # A replay of the call did not have this effect.
     part: str | None = None  # the field that `value` is, if it is not the whole
 
+    def but(self, **changes: Any) -> Step:
+        """`dataclasses.replace` would be a tenth of the time that a long chain takes."""
+        changed = object.__new__(Step)
+        vars(changed).update(vars(self), **changes)
+        return changed
+
     def sentence(self) -> str:
         who, what = f"vertex {describe(self.vertex, 40)}", shown(self.value)
         what = f"{self.part} = {what}" if self.part else what

@@ -162,7 +162,7 @@ class Partition:
         if self._recorder:
             report.recording = self._recorder.record(self.state, effects, mutated, failed)
         elif raised or failed:
-            report.recording = Recording(None, Counter(exception=raised + bool(failed)), False)
+            report.recording = Recording(None, Counter({"exception": raised + bool(failed)}), False)
         for piece in effects:
             if piece.raised:
                 call = piece.raised[0]

@@ -175,12 +175,16 @@ class Recorder:
                     blamed[slot] = blamed.get(slot, 0) | bits
         if self._plan.keeps_states and (self._plan.all_active or len(self._selected)):
             self._altered = self._followed(state, effects, mutated)
-        self._first_raisers = _first_raisers(active, effects, failed)
+        self._first_raisers = _first_raisers(active, effects, failed) if blamed else {}
         self._ration(state, blamed)
         if not (blamed or len(self._picked) or len(self._idle)):
             return Recording(None, counts, False)
+        has_all = len(effects) == 1 and len(self._picked) == len(active) and not len(self._idle)
         slots, calls, reasons, capped = self._rows(state, blamed)
         self._idle = NO_SLOTS
+        if has_all and not (blamed or capped):
+            whole = self._transcriber.all_calls(state, effects[0], self._past, reasons)
+            return Recording(whole, counts, False)
         with collector_paused():
             self._checks.describe(slots, failure_log)
             given = state, effects, self._past, self._resting, slots, calls, reasons, failure_log
@@ -209,21 +213,20 @@ class Recorder:
         capped = len(failing) < len(blamed) or len(calls) > self._room
         calls = calls[: self._room]
         self._room -= len(calls)
-        slots = active[calls]
+        slots = active.take(calls)
         if len(failing) or len(self._idle):
             slots = distinct(slots, failing, self._idle)
             slots = slots[state.slots.id_order(slots)]
             calls = _calls_of(slots, active, past.calls)
         self._reasons = grown(self._reasons, state.slots.count)
-        reasons = self._reasons[slots]
+        reasons = self._reasons.take(slots)
         if state.control.superstep not in self._plan.supersteps:
             reasons[:] = 0
+        elif self._plan.all_active and (len(failing) or len(self._idle)):
+            reasons[(calls >= 0) | np.isin(slots, self._idle)] |= Reason.ALL_ACTIVE.value
         elif self._plan.all_active:
-            is_followed = calls >= 0
-            if len(self._idle):
-                is_followed |= np.isin(slots, self._idle)
-            reasons[is_followed] |= Reason.ALL_ACTIVE.value
-        if not self._resting.alive.all():
+            reasons |= Reason.ALL_ACTIVE.value
+        if len(self._idle) and not self._resting.alive.all():
             reasons[np.isin(slots, self._idle[~self._resting.alive])] |= Reason.REMOVED.value
         if blamed:
             reasons |= np.array([blamed.get(slot, 0) for slot in slots.tolist()], int).astype(

@@ -25,10 +25,9 @@ class Past(NamedTuple):
 
     @classmethod
     def of(cls, state: State, calls: Array) -> Past:
-        slots = state.task.active[calls]
-        return cls(
-            calls, state.values[slots], state.edges.starts[slots], state.edges.degrees[slots]
-        )
+        slots, edges = state.task.active.take(calls), state.edges
+        values = state.values.take(slots)
+        return cls(calls, values, edges.starts.take(slots), edges.degrees.take(slots))
 
 
 def edges_of(state: State, slots: Array) -> tuple[Array, Array]:

@@ -97,6 +97,30 @@ class Transcriber:
             _notes(effects, calls, rows, slots, at_barrier),
         )
 
+    def all_calls(self, state: State, piece: Effects, past: Past, reasons: Array) -> Calls:
+        """As `calls`, where there is nothing to pick: `piece` has every call, and none failed."""
+        (active, offsets, messages), outbox = state.task, piece.outbox
+        assert outbox.sites is not None
+        vertices, first = state.slots.ids.take(active), offsets.item(0)
+        ends = _ends(state, outbox.targets, vertices, outbox.offsets)
+        sites = outbox.sites.astype(np.int32)
+        return Calls(
+            vertices,
+            reasons,
+            np.ones(len(active), np.bool_),
+            past.values,
+            piece.values.copy(),
+            piece.halted.copy(),
+            Lists(offsets - first, messages[first : offsets.item(-1)].copy()),
+            Sent(outbox.offsets.copy(), *ends, outbox.messages.copy(), sites),
+            list(piece.sites) if len(sites) else [],
+            _aggregated([(piece, past.calls, past.calls)], len(active))
+            if piece.contributions
+            else {},
+            self._new_edges(state, active, past.starts, past.degrees),
+            dict(piece.notes),
+        )
+
     def _sent(
         self, state: State, segments: Sequence[_Segment], vertices: Array
     ) -> tuple[Sent, list[Site]]:
@@ -121,14 +145,12 @@ class Transcriber:
                 sites = np.array(renumbered, np.int32)[sites]
             parts.append([named, sent, sites])
         addresses, messages, sites = map(concatenated, zip(*parts, strict=True))
-        broadcast, slots = addresses == BROADCAST, state.slots
-        ids = addresses.astype(np.int64) if slots.dense else slots.ids.take(addresses, mode="clip")
-        if broadcast.any():
-            np.copyto(ids, vertices.repeat(lengths), where=broadcast)
+        offsets = offsets_of(lengths)
+        broadcast, ids = _ends(state, addresses, vertices, offsets)
         if strangers:
             pairs = zip(addresses.tolist(), ids.tolist(), strict=True)
             ids = id_array([strangers[-2 - at] if at < BROADCAST else id_ for at, id_ in pairs])
-        return Sent(offsets_of(lengths), broadcast, ids, messages, sites), list(numbers)
+        return Sent(offsets, broadcast, ids, messages, sites), list(numbers)
 
     def _new_edges(self, state: State, slots: Array, starts: Array, degrees: Array) -> EdgeLists:
         edges = state.edges
@@ -136,12 +158,16 @@ class Transcriber:
             self._generation = edges.generation
             self._given = mapped_zeros(state.slots.count, np.int64, sparse=True)
         self._given = grown(self._given, state.slots.count)
-        stamps = np.where(degrees > 0, starts + 2, 1)
-        new = np.flatnonzero(self._given[slots] != stamps)
-        ids = state.slots.ids
+        given, ids = self._given.take(slots), state.slots.ids
+        if edges.changes or np.count_nonzero(given) < len(slots):
+            stamps = np.where(degrees > 0, starts + 2, 1)
+            new = (given != stamps).nonzero()[0]
+            self._given[slots[new]] = stamps[new]
+        else:
+            new = slots[:0]
         if not len(new):
-            return EdgeLists(ids[new], np.zeros(1, np.int64), ids[new], edges.values[new])
-        self._given[slots[new]] = stamps[new]
+            none = ids[:0].copy()
+            return EdgeLists(none, np.zeros(1, np.int64), none, edges.values[:0].copy())
         targets, values = take_spans(starts[new], degrees[new], edges.targets, edges.values)
         return EdgeLists(
             ids[slots[new]],
@@ -151,10 +177,23 @@ class Transcriber:
         )
 
 
+def _ends(state: State, addresses: Array, senders: Array, offsets: Array) -> tuple[Array, Array]:
+    """Which sends are broadcasts, and each one's target. That of a broadcast is its sender."""
+    broadcast, slots = addresses == BROADCAST, state.slots
+    broadcasts = np.count_nonzero(broadcast)
+    own = senders.repeat(offsets[1:] - offsets[:-1]) if broadcasts else senders[:0]
+    if broadcasts == len(addresses):
+        return broadcast, own
+    ids = addresses.astype(np.int64) if slots.dense else slots.ids.take(addresses, mode="clip")
+    if broadcasts:
+        np.copyto(ids, own, where=broadcast)
+    return broadcast, ids
+
+
 def _segments(effects: Sequence[Effects], calls: Array, rows: Array) -> Iterator[_Segment]:
     """In order. A call that raised is shown by what it attempted."""
-    for piece in effects:
-        start, stop = calls.searchsorted([piece.first, piece.stop]).tolist()
+    bounds = calls.searchsorted([end for p in effects for end in (p.first, p.stop)]).tolist()
+    for piece, start, stop in zip(effects, bounds[::2], bounds[1::2], strict=True):
         if start < stop:
             yield piece.attempted or piece, calls[start:stop], rows[start:stop]
 

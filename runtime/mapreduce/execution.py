@@ -33,8 +33,8 @@ from graft.runtime.mapreduce.told import Told
 from graft.runtime.mapreduce.watch import Call, JobWatch
 from graft.runtime.process.garbage import collector_paused
 from graft.runtime.process.heartbeat import MAIN, OURS
+from graft.runtime.process.losses import describe_exit
 from graft.runtime.process.task_runner import Lost, Runner
-from graft.runtime.process.workers import describe_exit
 from graft.runtime.progress import Progress
 from graft.runtime.records.lines import (
     LineNumbers,

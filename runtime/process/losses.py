@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import pickle
+import signal
 import traceback
 
 from graft.runtime.failures import Failure, Kind
-from graft.runtime.process.heartbeat import Stack
-from graft.runtime.process.workers import describe_exit
+from graft.runtime.process.heartbeat import KILL, Stack
 from graft.runtime.users_code import is_grafts_file, is_library
 
 _CALLERS = ("interpreter.py", "loop.py", "tasks.py", "main.py")
@@ -61,3 +61,14 @@ def whereabouts(stack: Stack) -> str:
 def as_traceback(frames: Stack) -> str:
     lines = traceback.format_list([(*frame, None) for frame in frames])
     return "".join(["Traceback (most recent call last):\n", *lines]) if frames else ""
+
+
+def describe_exit(code: int | None) -> str:
+    if code is not None and code < 0:
+        return f"was killed by {signal.Signals(-code).name}"
+    return f"exited with status {code}"
+
+
+def describe_death(who: str, code: int | None, place: str = "") -> str:
+    hint = " If nobody killed it, the system ran out of memory." * (code == -KILL)
+    return f"{who} {describe_exit(code)}{place}.{hint}"

@@ -18,8 +18,8 @@ from typing import Any
 import cloudpickle
 
 from graft.runtime.errors import WorkerDied
-from graft.runtime.process.heartbeat import KILL
 from graft.runtime.process.lifetimes import end_with_writer
+from graft.runtime.process.losses import describe_death
 from graft.runtime.process.shipping import Parcel, main_hidden
 
 _GRACE_SECONDS = 2
@@ -32,17 +32,6 @@ def workers_fork() -> bool:
     """
     chosen = multiprocessing.get_start_method(allow_none=True)
     return chosen == "fork" or (chosen is None and sys.platform == "linux")
-
-
-def describe_exit(code: int | None) -> str:
-    if code is not None and code < 0:
-        return f"was killed by {signal.Signals(-code).name}"
-    return f"exited with status {code}"
-
-
-def describe_death(who: str, code: int | None, place: str = "") -> str:
-    hint = " If nobody killed it, the system ran out of memory." * (code == -KILL)
-    return f"{who} {describe_exit(code)}{place}.{hint}"
 
 
 class Worker:

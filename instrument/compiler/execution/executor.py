@@ -91,6 +91,7 @@ class CompiledExecutor:
         self._passes = Passes(definition, plan, text_ids, notify, self.trust, timeout)
         self._harvested: Any = None  # the lowering that `_harvest` and `_lanes` are for
         self._lanes: list[Lane] = []
+        self._num_pieces = 0  # of the last superstep
         self._scratch = [Buffers() for _ in range(workers or available_cores())]
         self._threads = ThreadPoolExecutor(len(self._scratch), "graft-kernel")
         self._delivery = Delivery(definition, workers, self.trust, timeout)
@@ -238,6 +239,9 @@ class CompiledExecutor:
         self, kernel: Kernel, registers: dict[str, int], bounds: list[tuple[int, int]]
     ) -> list[tuple[Effects, Array]]:
         """For each range of calls: the kernel's effects, and the calls that it handed back."""
+        if len(bounds) >= 2 * self._num_pieces:  # Each now has far less to hold.
+            self._lanes = [lane for lane in self._lanes if not lane.is_large]
+        self._num_pieces = len(bounds)
         while len(self._lanes) < len(bounds):
             self._lanes.append(Lane(kernel, self._harvest.streams))
         brake = Brake(self._timeout)

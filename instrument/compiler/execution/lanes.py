@@ -19,6 +19,7 @@ _MOST_FOR_ONE_CALL = 1 << 28
 _SMALLEST = 1 << 10
 _MOST_WITNESSES = 1 << 12
 _MAPPED = 1 << 18  # entries: malloc would keep the smaller arrays that such a one outgrew
+_LARGE = 1 << 22  # entries
 _OBJECT_HEAD, _word_at = object.__basicsize__, ctypes.c_size_t.from_address
 
 
@@ -78,6 +79,11 @@ class Lane(Buffers):
     def witnesses(self) -> Array:
         """The calls of the last run that Python is to check."""
         return self.arrays["witnesses"][: self.final.get("num_witnesses", 0)]
+
+    @property
+    def is_large(self) -> bool:
+        """Whether the last run wrote enough for its memory to be worth giving back."""
+        return any(self.final.get(f"{stream}_used", 0) > _LARGE for stream in self._streams)
 
     def column(self, stream: str, name: str) -> Array:
         return self.arrays[f"{stream}_{name}"][: self.final.get(f"{stream}_used", 0)]

@@ -20,10 +20,10 @@ from graft.runtime.failures import Signature
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.process.forking import redirect_output
 from graft.runtime.process.heartbeat import Heartbeat
+from graft.runtime.process.losses import describe_exit
 from graft.runtime.process.scratch import scratch_folder
 from graft.runtime.process.shipping import Parcel
 from graft.runtime.process.task_runner import Lost, Runner, TaskRunner
-from graft.runtime.process.workers import describe_exit
 from graft.runtime.progress import Progress, silent
 
 if TYPE_CHECKING:

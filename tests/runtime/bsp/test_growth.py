@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import graft
-from graft.plugins import planning
+from graft.plugins.jobs import planning
 from graft.runtime.bsp import inboxes, transcribing
 from graft.runtime.graphs.generators import star
 from graft.runtime.state import read_only
