@@ -9,6 +9,7 @@ from graft.cli.run_request import RunRequest
 from graft.cli.supervision import results_stream
 from graft.runtime.errors import GraftError
 from graft.runtime.opened import listen_for
+from graft.runtime.process.garbage import collector_paused
 
 _DEBUGGING = (
     "config",
@@ -62,11 +63,13 @@ def run(
 
             status = run_command(request)
         elif is_job(loaded.cls):
-            from graft.cli.job_run import run_job
+            with collector_paused():  # A hundred modules hold no garbage.
+                from graft.cli.job_run import run_job
 
             status = run_job(request)
         else:
-            from graft.cli.graph_run import run_graph
+            with collector_paused():
+                from graft.cli.graph_run import run_graph
 
             status = run_graph(request)
     sys.exit(status)

@@ -34,6 +34,7 @@ from graft.runtime.events import MasterCall, Observer
 from graft.runtime.graphs.building import blocks
 from graft.runtime.graphs.graph import Graph
 from graft.runtime.parameters import made_with
+from graft.runtime.process.garbage import collector_relaxed
 from graft.runtime.process.timeouts import calls_limited
 from graft.runtime.program import Computation
 from graft.runtime.progress import Progress, silent, to_standard_error
@@ -134,7 +135,8 @@ class BaseExecution(ABC):
     def run(self, observer: Observer | None = None) -> Stopped:
         self.loop.observer = observer
         program = self.definition.program
-        with _as_planned(program, self._plan), limited(program, self._settings.timeout):
+        limit = limited(program, self._settings.timeout)
+        with _as_planned(program, self._plan), limit, collector_relaxed():
             return self.loop.run()
 
     def watched_supersteps(self) -> int:

@@ -22,7 +22,6 @@ from graft.runtime.bsp.vertex import Buffers, Vertex
 from graft.runtime.bsp.watched import WatchedVertex
 from graft.runtime.events import Answer
 from graft.runtime.failures import Failure, Timeout
-from graft.runtime.process.garbage import CollectorRelaxed
 from graft.runtime.process.heartbeat import MAIN, OURS, PART, POSITION, Heartbeat
 from graft.runtime.state.hidden import HiddenState
 from graft.runtime.values.arrays import Array
@@ -111,17 +110,16 @@ class Interpreter:
         log.room = self._room if has_cap else math.inf
         vertex._begin(shared, EdgeReader(slots, edges, layouts.edge, buffers.lent))
         done, attempts = _Done([], [], [0]), None
-        with CollectorRelaxed():
-            calls = self._calls(slots, edges, shared.superstep, batch)
-            with context.listening:
-                if (error := self._call_each(vertex, calls, done)) is not None:
-                    attempts = self._go_on_after(error, context, batch, calls, done)
-            self._inboxes.note_sends(buffers.targets, buffers.messages)
-            effects = pack(batch.first, *done, buffers, layouts, slots)
-            if attempts:
-                effects.raised = [batch.first + each.row for each in attempts]
-                lists = with_attempts(*done, buffers, attempts)
-                effects.attempted = pack(batch.first, *lists, layouts, slots)
+        calls = self._calls(slots, edges, shared.superstep, batch)
+        with context.listening:
+            if (error := self._call_each(vertex, calls, done)) is not None:
+                attempts = self._go_on_after(error, context, batch, calls, done)
+        self._inboxes.note_sends(buffers.targets, buffers.messages)
+        effects = pack(batch.first, *done, buffers, layouts, slots)
+        if attempts:
+            effects.raised = [batch.first + each.row for each in attempts]
+            lists = with_attempts(*done, buffers, attempts)
+            effects.attempted = pack(batch.first, *lists, layouts, slots)
         effects.drew_random = vertex._step_key is not None or log.asked_outside
         if log.notes or log.counts:
             log.close()

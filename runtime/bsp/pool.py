@@ -31,6 +31,7 @@ from graft.runtime.bsp.slots import Slots
 from graft.runtime.bsp.state import State
 from graft.runtime.errors import WorkerDied
 from graft.runtime.process import losses
+from graft.runtime.process.garbage import collector_relaxed
 from graft.runtime.process.heartbeat import (
     KILL,
     MAIN,
@@ -161,8 +162,9 @@ class Pool:
         calls = next(ranges, None)
         if calls is not None:
             columns = {"values": state.values, "messages": state.task.messages}
-            batch = Batch.of(state, *calls)
-            objects = {n: getattr(batch, n) for n, c in columns.items() if c.dtype == object}
+            names = [name for name, column in columns.items() if column.dtype == object]
+            batch = Batch.of(state, *calls) if names else None
+            objects = {name: getattr(batch, name) for name in names}
             with suppress(WorkerDied):  # Its missing answer will tell which call it died in.
                 worker.send(("run", calls, objects))
         return calls is not None
@@ -228,6 +230,7 @@ class _Server:
         Heartbeat(heartbeat).begin()
         self._arrays: dict[str, Array] = {"edge_values": np.zeros(0, object)}
         self._held = ExitStack()
+        self._held.enter_context(collector_relaxed())
         self._interpreter = self._held.enter_context(opener())
         self._hidden = self._interpreter.hidden_state()
         self._change: str | None = None

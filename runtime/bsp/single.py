@@ -16,6 +16,7 @@ from graft.runtime.bsp.interpreter import Interpreter
 from graft.runtime.bsp.state import State
 from graft.runtime.events import Answer, MasterCall, Notes, Site
 from graft.runtime.graphs.graph import Graph
+from graft.runtime.process.garbage import collector_relaxed
 from graft.runtime.program import Computation, Edge
 from graft.runtime.values.layouts import copied, unseal
 from graft.runtime.watch import Check, WatchPlan
@@ -65,7 +66,8 @@ def call_vertex(
     interpreter.answers = answers
     if raising:
         interpreter.on_error = _raise
-    effects = interpreter.run(state, _with_initials(definition, shared), 0, 1)
+    with collector_relaxed():
+        effects = interpreter.run(state, _with_initials(definition, shared), 0, 1)
     return _read(definition, state, effects.attempted or effects, effects.notes.get(0, Notes()))
 
 

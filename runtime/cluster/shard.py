@@ -28,6 +28,7 @@ from graft.runtime.cluster.routing import Bundle, Directory, Router
 from graft.runtime.events import Calls
 from graft.runtime.failures import Failure
 from graft.runtime.graphs.graph import Graph, id_key
+from graft.runtime.process.garbage import collector_relaxed
 from graft.runtime.values.arrays import Array
 from graft.runtime.watch import WatchPlan
 
@@ -108,7 +109,7 @@ class Shard(Partition):
 
     def superstep(self, shared: Globals) -> Report:
         self.state.control.superstep = shared.superstep
-        with self._limited():
+        with self._limited(), collector_relaxed():
             return super().superstep(shared)
 
     def _aggregates(self, effects: Sequence[Effects]) -> dict[str, list[Any]]:

@@ -19,17 +19,14 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-class CollectorRelaxed:
-    """For a batch of the user's calls, whose cycles must still be collected, but less often.
-
-    It is a class because it is entered in every superstep, however small.
-    """
-
-    def __enter__(self) -> None:
-        self._threshold = gc.get_threshold()[0]
-        if 0 < self._threshold < _RELAXED:
-            gc.set_threshold(_RELAXED)
-
-    def __exit__(self, *_: object) -> None:
-        if self._threshold != _RELAXED == gc.get_threshold()[0]:
-            gc.set_threshold(self._threshold)
+@contextmanager
+def collector_relaxed() -> Iterator[None]:
+    """For the user's calls, whose cycles must still be collected, but less often."""
+    threshold = gc.get_threshold()[0]
+    if 0 < threshold < _RELAXED:
+        gc.set_threshold(_RELAXED)
+    try:
+        yield
+    finally:
+        if threshold != _RELAXED == gc.get_threshold()[0]:
+            gc.set_threshold(threshold)
