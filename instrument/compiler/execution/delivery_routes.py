@@ -25,6 +25,7 @@ from graft.runtime.bsp.effects import Effects, Mail
 from graft.runtime.bsp.state import State
 from graft.runtime.program import AND, MAX, MIN, OR, OVERWRITE
 from graft.runtime.values.arrays import Array, distinct, offsets_of
+from graft.runtime.values.recycling import Recycler
 from graft.runtime.values.shapes import Number
 
 T = TypeVar("T")
@@ -71,6 +72,7 @@ class Router:
         self._identity = _identity(combiner, layout.dtype) if self._picks else None
         self._pool = ThreadPoolExecutor(max(workers - 1, 1), "graft-delivery")
         self._buffers: dict[str, Array] = {}
+        self._rows = Recycler()
         self._counting = np.arange(0)
         self._in_edges: InEdges | None = None
         self._could_pull = False
@@ -96,6 +98,7 @@ class Router:
 
     def close(self) -> None:
         self._pool.shutdown()
+        self._rows.close()
 
     def _route(self, outboxes: list[Sends]) -> Mail | None:
         work = sum(len(each.senders) + len(each.targets) for each in outboxes)
@@ -201,7 +204,7 @@ class Router:
         found = self._listed(
             "set_cursors", lanes, cursors=lanes, slots=slots, offsets=offsets, **among
         )
-        rows = np.empty(sent, self._dtype)
+        rows = self._rows.empty(sent, self._dtype)
         push("push_rows", rows=rows)
         lanes[:, among.get("candidates", slice(None))] = 0
         return Mail(slots[:found], offsets[: found + 1], rows, sent)
@@ -220,7 +223,7 @@ class Router:
 
     def _pulled_rows(self, outboxes: list[Sends]) -> Mail:
         edges = self._transposed()
-        rows = np.empty(len(edges.sources), self._dtype)
+        rows = self._rows.empty(len(edges.sources), self._dtype)
         self._pull(outboxes, edges, _ranges(len(rows), len(edges.parts)), "pull_rows", rows=rows)
         return Mail(edges.receivers, edges.offsets, rows, len(rows), edges.by_slot)
 
