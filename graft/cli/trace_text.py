@@ -62,7 +62,7 @@ class TraceText:
         yield from phrases.unchecked(trace.summary)
         yield from phrases.plugins(trace.summary)
         if stopped:
-            yield f"It stopped because {phrases.ending(stopped)}."
+            yield f"It stopped because {phrases.ending(trace.summary)}."
         if cycle:
             yield from cycle_in_words(cycle)
         if trace.index.numbers("supersteps", "capped").any():

@@ -129,6 +129,7 @@ class Result:
         return {
             "engine": self.engine,
             "stopped": self.stopped,
+            "failure_kind": loop.failure[0].kind if loop.failure else None,
             "supersteps": self.supersteps,
             "num_vertices": int(vertices),
             "num_edges": int(edges),

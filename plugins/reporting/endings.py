@@ -70,7 +70,7 @@ def ending_lines(store: Store) -> Iterator[str]:
     elif store.status == "failed":
         yield "It did not finish."
     elif store.kind == "graph" and stopped and stopped != "interrupted":
-        yield f"It stopped because {phrases.ending(stopped)}."
+        yield f"It stopped because {phrases.ending(summary)}."
     elif stopped == "finished":
         yield "It ran to its end."
     yield from (summary[key] for key in ("cause", "error") if summary.get(key))

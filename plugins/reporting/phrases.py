@@ -40,11 +40,13 @@ _ENDINGS = {
     "interrupted": "it was interrupted",
     "worker_died": "a worker died",
 }
+_LOST = {"hang": "a call ran past --timeout", "crash": "a call crashed its process"}
 
 
-def ending(stopped: str) -> str:
+def ending(facts: Mapping[str, Any]) -> str:
     """Why a vertex program's run stopped."""
-    return _ENDINGS.get(stopped, stopped)
+    stopped: str = facts["stopped"]
+    return _LOST.get(facts.get("failure_kind", "")) or _ENDINGS.get(stopped, stopped)
 
 
 def reasons(names: list[str]) -> str:

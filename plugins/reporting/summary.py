@@ -51,7 +51,7 @@ def summary(
 
 def _overview(name: str, facts: Mapping[str, Any]) -> Iterator[str]:
     supersteps = counted(facts["supersteps"], "superstep")
-    yield f"{name} stopped after {supersteps}: {phrases.ending(facts['stopped'])}."
+    yield f"{name} stopped after {supersteps}: {phrases.ending(facts)}."
     vertices = counted(facts["num_vertices"], "vertex", "vertices")
     times = ", ".join(f"{part} {taken:.2f} s" for part, taken in facts["seconds"].items())
     yield f"{vertices}, {counted(facts['num_edges'], 'edge')}; {facts['engine']} engine; {times}."

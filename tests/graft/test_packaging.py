@@ -105,3 +105,12 @@ def test_public_names_load_and_type_checkers_see_them():
     imports = [n for n in ast.walk(tree) if isinstance(n, ast.ImportFrom) and n.module != "typing"]
     assert sorted(alias.name for node in imports for alias in node.names) == sorted(graft.__all__)
     assert all(getattr(graft, name) is not None for name in graft.__all__)
+
+
+def test_a_small_healthy_run_loads_no_pool_no_job_and_no_reader_of_traces(project):
+    (project.folder / "g.txt").write_text("0 1\n1 2\n")
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    said = project.graft("run", "graft.examples.bfs", "g.txt", env=environment).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in said.splitlines()}
+    assert "graft.runtime.bsp.loop" in loaded
+    assert not loaded & {"multiprocessing", "graft.plugins.captures", "graft.plugins.jobs.captures"}

@@ -63,8 +63,9 @@ from graft.runtime.failures import Signature
 from graft.runtime.mapreduce.execution import Outcome
 from graft.runtime.mapreduce.provenance import provenance
 from graft.runtime.mapreduce.records import header_size
+from graft.runtime.mapreduce.streaming import Streaming
 from graft.runtime.mapreduce.watch import Call, JobWatch
-from graft.runtime.progress import Progress
+from graft.runtime.progress import Progress, to_standard_error
 from graft.runtime.records.formats import Record, can_be_joined, raw_records
 from graft.runtime.records.lines import Piece, Split
 from graft.runtime.records.subsets import Subset
@@ -134,6 +135,11 @@ class JobMinimizer(Minimizer):
         )
 
     def start(self) -> None:
+        if issubclass(self._job.cls, Streaming):
+            to_standard_error(
+                "The job's commands will be run many times. Whatever they do besides printing, "
+                "such as writing to a database, they will do each time."
+            )
         launcher = self.scratch.enter_context(launched(self._job, self._settings, self._watch))
         self.workers.callback(launcher.pool.close)
         self._launcher, self._splits = launcher, launcher.splits(self._data)

@@ -139,6 +139,8 @@ def test_a_lost_call_is_captured_like_an_exception(start, kind, options, cause):
     said = run.end(1)
     assert cause in said
     assert "for vertex 'v7' in superstep 3" in said
+    assert ("a call ran past --timeout" in said) == ("--timeout" in options)
+    assert ("raised an exception" in said) == (kind == "exit")
     assert kind == "_exit" or f'faulty.py", line {line_of(kind)}' in said
     assert run.finished()[:3] == [0, 1, 2]
     assert graft.open_trace(run.trace).capture("v7", 3).value_before == 3

@@ -357,3 +357,11 @@ def test_source_that_changed_since_import_is_not_compiled(project, monkeypatch):
     project.write("edited_program.py", source.format(2))
     with pytest.raises(NotCompilable, match="has changed since it was loaded"):
         graft.run(loaded, small_graph(), engine="compiled")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lines", [256, 257])
+def test_each_of_many_lines_that_send_is_told_apart_also_from_pythons(lines):
+    sends = "".join(f"vertex.send_message(vertex.id, {line})\n" for line in range(lines))
+    handing_back = "if len(vertex.edges) == 2:\n    vertex.request_remove_edges(-1, -1)"
+    assert handed_back(agree(program(sends + handing_back), max_supersteps=1)) > 0

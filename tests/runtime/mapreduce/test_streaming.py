@@ -128,6 +128,7 @@ def test_from_a_failing_run_to_a_test_that_the_fix_turns_green(project):
     assert "map.py" in project.graft("run", *job, "-o", "map.py", status=2).stderr
     found = project.graft("minimize", *job, "--test", "tests/test_small.py", "--json")
     assert [each["line"] for each in json.loads(found.stdout)["records"]] == [2]
+    assert "will be run many times" in found.stderr
     assert "ValueError" in project.pytest(status=1).stdout
     project.write("map.py", MAPPER.replace("int(amount", "len(amount"))
     project.pytest()
