@@ -134,21 +134,22 @@ class Listening:
 
     def __enter__(self) -> None:
         self._token, self._stdout = probe.listener.set(self._outside), sys.stdout
-        sys.stdout = _Tee(sys.stdout, self._keep_text)
+        sys.stdout = self._tee = _Tee(sys.stdout, self._keep_text)
 
     def __exit__(self, *_: object) -> None:
-        sys.stdout = self._stdout
+        sys.stdout, self._tee.keep_text = self._stdout, None  # A logging handler may have kept it.
         probe.listener.reset(self._token)
 
 
 class _Tee:
     def __init__(self, stream: TextIO, keep: Callable[[str], None]) -> None:
         self._stream = stream
-        self._keep = keep
+        self.keep_text: Callable[[str], None] | None = keep
 
     def write(self, text: str) -> int:
         written = self._stream.write(text)
-        self._keep(text)
+        if self.keep_text:
+            self.keep_text(text)
         return written
 
     def writelines(self, lines: Iterable[str]) -> None:

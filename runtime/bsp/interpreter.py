@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import weakref
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
@@ -69,7 +68,11 @@ class _Context:
         checks = list(enumerate(plan.checks)) * checking
         self.vertex = vertex = WatchedVertex(definition, self.buffers, checks, self.log)
         self.listening = Listening(self.log, lambda: vertex._call, answers)
-        weakref.finalize(self, vertex._retire)
+
+    def is_clean(self) -> bool:
+        """A program that has kept the vertex may have used it since its batch."""
+        own = self.buffers
+        return not (self.log.notes or own.targets or own.contributions or own.requests or own.edits)
 
 
 class Interpreter:
@@ -82,7 +85,7 @@ class Interpreter:
         self.answers: Iterable[Answer] = ()
         self.on_error: Callable[[BaseException], None] = lambda error: None
         self._inboxes = Inboxes(definition.layouts.message, definition.program)
-        self._idle: _Context | None = None
+        self._context: _Context | None = None
         # How many more failing calls could be captured. A check at the barrier may pick any.
         self._room: float = plan.max_captures if plan else 0
         if plan and any(check.kind not in _IN_THE_CALL for check in plan.checks):
@@ -102,9 +105,31 @@ class Interpreter:
         self, slots: Slots, edges: EdgeStore, shared: Globals, batch: Batch, *, has_cap: bool = True
     ) -> Effects:
         checking = self.plan is not None and shared.superstep in self.plan.supersteps
-        context, self._idle = self._idle, None
-        if context is None or context.checking != checking:
-            context = _Context(self.definition, self.plan, checking, self.answers)
+        context = self._context
+        if context is None or context.checking != checking or not context.is_clean():
+            self.close()
+            context = self._context = _Context(self.definition, self.plan, checking, self.answers)
+        try:
+            return self._run_in(context, slots, edges, shared, batch, has_cap)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """Until then, rewritten code holds on to the last vertex, and so to the program."""
+        context, self._context = self._context, None
+        if context and isinstance(context.vertex, WatchedVertex):
+            context.vertex._retire()
+
+    def _run_in(
+        self,
+        context: _Context,
+        slots: Slots,
+        edges: EdgeStore,
+        shared: Globals,
+        batch: Batch,
+        has_cap: bool,
+    ) -> Effects:
         layouts, vertex = self.definition.layouts, context.vertex
         buffers, log = context.buffers, context.log
         log.room = self._room if has_cap else math.inf
@@ -126,10 +151,10 @@ class Interpreter:
             self._room = log.room if has_cap else self._room
             effects.notes, effects.blamed = log.notes, log.blamed
             effects.counts, effects.capped = log.counts, log.capped
+            self.close()
         else:
             vertex._end()
             buffers.clear()
-            self._idle = context
         return effects
 
     def _calls(self, slots: Slots, edges: EdgeStore, superstep: int, batch: Batch) -> Iterable[Any]:

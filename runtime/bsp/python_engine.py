@@ -97,6 +97,7 @@ class PythonExecutor:
         return None
 
     def close(self) -> None:
+        self._interpreter.close()
         if self._pool:
             self._pool.close()
         if self._courier:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -66,7 +67,7 @@ def call_vertex(
     interpreter.answers = answers
     if raising:
         interpreter.on_error = _raise
-    with collector_relaxed():
+    with collector_relaxed(), closing(interpreter):
         effects = interpreter.run(state, _with_initials(definition, shared), 0, 1)
     return _read(definition, state, effects.attempted or effects, effects.notes.get(0, Notes()))
 

@@ -168,7 +168,6 @@ class WatchedVertex(Vertex, Sited):
         return actions
 
     def _retire(self) -> None:
-        """What stands for the vertex would keep it alive, and the program with it."""
         for site, kept in self._kept.items():
             kept.pop(site.line, None)
         self._callers.clear()

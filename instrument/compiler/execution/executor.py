@@ -161,6 +161,7 @@ class CompiledExecutor:
         return self._delivery.deliver(state, effects)
 
     def close(self) -> None:
+        self._interpreter.close()
         self._threads.shutdown(cancel_futures=True)
         self._delivery.close()
 

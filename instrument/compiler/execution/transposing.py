@@ -46,21 +46,23 @@ def transposed(
     shift = min(_BUCKET_BITS, 32 - slots.bit_length())
     buckets = (slots >> shift) + 1
     before = offsets_of(np.add.reduceat(degrees, np.arange(0, slots, _GRAIN), dtype=np.int64))
-    runs = [(_GRAIN * a, min(_GRAIN * b, slots)) for a, b in even_parts(before, threads)]
+    parts = even_parts(before, threads)
+    runs = [(_GRAIN * a, min(_GRAIN * b, slots)) for a, b in parts]
+    edges = [(before.item(a), before.item(b)) for a, b in parts]  # Unchanged lists lie end to end.
     sources = np.zeros(before[-1] + AHEAD, np.int32)
     given = {**graph, "shift": shift, "width": 1 << shift, "places": places, "sources": sources}
 
-    def over_runs(loop: str, cursors: Array) -> None:
+    def over(runs: list[tuple[int, int]], loop: str, cursors: Array) -> None:
         def work(_: int, at: int) -> None:
             loops.run(loop, first=runs[at][0], stop=runs[at][1], cursors=cursors[at], **given)
 
         share(work, range(len(runs)))
 
     counts = np.zeros((len(runs), buckets), np.int64)
-    over_runs("count_buckets", counts)
+    over(edges, "count_buckets", counts)
     sizes = counts.sum(0)
     bounds = offsets_of(sizes)
-    over_runs("fill_buckets", bounds[:-1] + counts.cumsum(0) - counts)
+    over(runs, "fill_buckets", bounds[:-1] + counts.cumsum(0) - counts)
     offsets = np.empty(buckets << shift, np.int64)
 
     def sort(_: int, part: tuple[int, int]) -> None:

@@ -263,10 +263,9 @@ def _to_cursors(length: int, cursor: int) -> None:
 
 
 def count_buckets() -> None:
-    """How many edges go from the slots `first:stop` into each bucket."""
+    """How many of the edges `first:stop` go into each bucket."""
     shift = lane.shift & 31
-    end = peek(lane.starts, lane.stop - 1) + peek32(lane.degrees, lane.stop - 1)
-    for edge in _span(peek(lane.starts, lane.first), end):  # Unchanged lists lie end to end.
+    for edge in _span(lane.first, lane.stop):
         _step(lane.cursors, peek32(lane.edge_targets, edge) >> shift)
 
 

@@ -365,3 +365,19 @@ def test_each_of_many_lines_that_send_is_told_apart_also_from_pythons(lines):
     sends = "".join(f"vertex.send_message(vertex.id, {line})\n" for line in range(lines))
     handing_back = "if len(vertex.edges) == 2:\n    vertex.request_remove_edges(-1, -1)"
     assert handed_back(agree(program(sends + handing_back), max_supersteps=1)) > 0
+
+
+@pytest.mark.parametrize(
+    "adding", ["vertex.send_message(10**6, 1.0)", "vertex.request_add_vertex(10**6, 0.0)"]
+)
+def test_broadcasts_are_pulled_rightly_after_a_vertex_was_added(adding):
+    body = f"""
+        vertex.set_value(sum(messages))
+        if vertex.superstep:
+            vertex.send_message_to_all_edges(float(vertex.id))
+        elif vertex.id == 0:
+            {adding}
+    """
+    growing = program(body, "float, None, float", "combiner = graft.SUM")
+    result = agree(growing, generators.rmat(256, 4096), None, max_supersteps=3)
+    assert 10**6 in result.values and len(set(result.values.values())) > 100

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import sys
 import weakref
 
 import pytest
@@ -71,10 +72,32 @@ def test_nothing_of_one_superstep_shows_in_the_next():
     assert [each.printed for each in result.captures] == ["", "", "four\n", ""]
 
 
-def test_a_finished_run_does_not_keep_its_program_alive():
-    program = Counting()
-    graft.run(program, graft.Graph.from_edges([(0, 0)]), graft.DebugConfig, max_supersteps=2)
+class Logging(graft.Computation[int, None, int]):
+    stream = None
+
+    def master_compute(self, master):
+        if self.stream:
+            self.stream.write("master\n")
+
+    def compute(self, vertex, messages):
+        self.stream = self.stream or sys.stdout
+        if vertex.id or vertex.superstep > 1:
+            vertex.vote_to_halt()
+
+
+@pytest.mark.filterwarnings("ignore::graft.runtime.state.hidden.StateWarning")
+def test_what_goes_to_a_kept_stream_later_is_in_no_call(capsys):
+    ring = graft.Graph.from_edges([(n, (n + 1) % 5) for n in range(5)])
+    result = graft.run(Logging, ring, graft.DebugConfig(all_active=True))
+    assert [each.printed for each in result.captures] == [""] * 7
+    assert capsys.readouterr().out == "master\n" * 2
+
+
+@pytest.mark.parametrize("engine", ["python", "compiled"])
+def test_a_finished_run_does_not_keep_its_program_alive(engine):
+    program, loop = Counting(), graft.Graph.from_edges([(0, 0)])
+    program.result = graft.run(program, loop, graft.DebugConfig, engine=engine, max_supersteps=2)
     alive = weakref.ref(program)
     del program
-    gc.collect(), gc.collect()
+    gc.collect()
     assert alive() is None
