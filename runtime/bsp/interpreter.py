@@ -134,11 +134,9 @@ class Interpreter:
         buffers, log = context.buffers, context.log
         log.room = self._room if has_cap else math.inf
         vertex._begin(shared, EdgeReader(slots, edges, layouts.edge, buffers.lent))
-        done, attempts = _Done([], [], [0]), None
-        calls = self._calls(slots, edges, shared.superstep, batch)
+        calls, done = self._calls(slots, edges, shared.superstep, batch), _Done([], [], [0])
         with context.listening:
-            if (error := self._call_each(vertex, calls, done)) is not None:
-                attempts = self._go_on_after(error, context, batch, calls, done)
+            attempts = self._call_all(context, batch, calls, done)
         self._inboxes.note_sends(buffers.targets, buffers.messages)
         effects = pack(batch.first, *done, buffers, layouts, slots)
         if attempts:
@@ -175,18 +173,15 @@ class Interpreter:
             strict=False,
         )
 
-    def _go_on_after(
-        self,
-        error: BaseException | None,
-        context: _Context,
-        batch: Batch,
-        calls: Iterable[Any],
-        done: _Done,
+    def _call_all(
+        self, context: _Context, batch: Batch, calls: Iterable[Any], done: _Done
     ) -> list[Attempt]:
-        """Undo each call that raises, and make the rest."""
+        """Each call that raises is undone. An error left in a frame would keep the batch alive."""
         layout, vertex = self.definition.layouts.value, context.vertex
-        before, attempts = _stored(layout, batch.values), []
-        while error is not None:
+        attempts: list[Attempt] = []
+        before: list[Any] = []
+        while (error := self._call_each(vertex, calls, done)) is not None:
+            before = before or _stored(layout, batch.values)
             self.on_error(error)
             call, row = vertex._call, vertex._call - batch.first
             if isinstance(error, Timeout):
@@ -198,7 +193,6 @@ class Interpreter:
             done.values.append(before[row])
             done.halted.append(False)
             done.sent.append(done.sent[-1])
-            error = self._call_each(vertex, calls, done)
         return attempts
 
     def _call_each(self, vertex: Vertex, calls: Iterable[Any], done: _Done) -> BaseException | None:
