@@ -112,8 +112,7 @@ class BaseExecution(ABC):
     def _drive(self, transport: Transport, control: Control) -> None:
         seed, limit = self._settings.seed, self._settings.max_supersteps
         self.loop = Loop(self.definition, transport, control, seed=seed, max_supersteps=limit)
-        if self._settings.progress is not silent:
-            self.loop.monitors.append(self._show_progress)
+        self.loop.monitors.append(self._show_progress)
 
     def find_cycles(self, stops: bool) -> CycleDetector:
         """Look for proof that the run never ends. The plan's rewriting tells of random draws."""

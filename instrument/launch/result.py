@@ -161,4 +161,5 @@ class Result:
 
     def __repr__(self) -> str:
         name = type(self._execution.definition.program).__name__
-        return hidden(summary(name, self.to_json(), self._open_trace, self._execution.loop.failure))
+        opened = (lambda: self.trace) if self._open_trace else None
+        return hidden(summary(name, self.to_json(), opened, self._execution.loop.failure))

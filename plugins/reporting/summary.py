@@ -26,7 +26,7 @@ _SCANNED = 2_000  # violations looked through for examples
 def summary(
     name: str,
     facts: Mapping[str, Any],
-    open_trace: Callable[[], Trace] | None,
+    open_trace: Callable[[], Trace | None] | None,
     failure: tuple[Failure, str] | None,
 ) -> str:
     """`facts` is `Result.to_json()`. The trace is opened only if it has failures to show."""

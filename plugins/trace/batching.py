@@ -59,7 +59,7 @@ class Batcher:
     def totals(self, events: Events, captures: int, count: int) -> Rows:
         """The rows of the superstep and its master. `captures` of the `count` recorded ran."""
         superstep, counts = events.superstep, events.counts
-        aggregators = self._tagger.by_name(events.aggregators) if events.aggregators else {}
+        aggregators = self._tagger.by_name(events.aggregators)
         summary = (
             superstep,
             int(events.total_vertices),

@@ -175,7 +175,7 @@ class StoreWriter:
     def add(self, batch: Batch, size: int = 0) -> None:
         """`size` is about the bytes in the batch's columns: a large one skips the journal."""
         pending = self._pending
-        if self._folder and known_secrets():
+        if self._folder:
             batch = without_secrets(batch, pending.manifest)
         if size > _LARGE_BATCH:
             with self._writing():

@@ -40,7 +40,7 @@ class Step:
     part: str | None = None  # the field that `value` is, if it is not the whole
 
     def but(self, **changes: Any) -> Step:
-        """`dataclasses.replace` would be a tenth of the time that a long chain takes."""
+        """`dataclasses.replace` would be a twentieth of the time that a long chain takes."""
         changed = object.__new__(Step)
         vars(changed).update(vars(self), **changes)
         return changed

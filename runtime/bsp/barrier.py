@@ -49,7 +49,7 @@ def commit(state: State, effects: Sequence[Effects]) -> None:
     active = state.task.active
     everyone = state.slots.in_order and len(active) == state.slots.count
     for piece in effects:
-        calls = slice(piece.first, piece.first + len(piece.values))
+        calls = slice(piece.first, piece.stop)
         if everyone:
             whole_rows(state.values)[calls] = whole_rows(piece.values)
         elif len(active) <= _FEW:

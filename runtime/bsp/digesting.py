@@ -79,7 +79,7 @@ class Digester:
 
     def _digest(self, total: int, everyone: bool, task: Task, effects: Sequence[Effects]) -> int:
         for piece in effects:
-            calls = slice(piece.first, piece.first + len(piece.values))
+            calls = slice(piece.first, piece.stop)
             weights = self._weights[calls] if everyone else self._weights.take(task.active[calls])
             values, messages = piece.words or words_of(piece)
             total += int(weights.dot(values)) + MESSAGES * messages

@@ -103,9 +103,9 @@ def pack(
         layouts.value.pack(values),
         np.frombuffer(bytearray(halted), np.bool_),
         outbox,
-        _contributions(buffers.contributions) if buffers.contributions else {},
+        _contributions(buffers.contributions),
         edits,
-        [request for _, request in buffers.requests] if buffers.requests else (),
+        [request for _, request in buffers.requests],
         list(strangers),
         sites=sites,
     )
@@ -133,6 +133,8 @@ def _addresses(targets: list[Any], slots: Slots, strangers: dict[Any, int]) -> A
 
 
 def _contributions(given: list[Any]) -> dict[str, Contributions]:
+    if not given:
+        return {}
     calls, names, values = np.array(given[::3], np.int64), given[1::3], given[2::3]
     if len(distinct := dict.fromkeys(names)) == 1:
         return {names[0]: Contributions(calls, _column(values))}

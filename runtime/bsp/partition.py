@@ -90,8 +90,7 @@ class Partition:
 
     def superstep(self, shared: Globals) -> Report:
         state, definition = self.state, self._definition
-        if state.edges.changes:
-            state.edges.compact()
+        state.edges.compact()
         try:
             effects = self._executor.compute(state, shared)
         except CallLost as lost:
@@ -105,7 +104,7 @@ class Partition:
         digest = self._digester.begin(state, effects) if self._digester else None
         mutated, aggregates, failed = barrier.NO_MUTATION, {}, None
         try:
-            aggregates = self._aggregates(effects) if definition.aggregators else {}
+            aggregates = self._aggregates(effects)
             mail = self._executor.deliver(state, effects)
         except VertexFailed as error:
             mail, failed = no_mail(definition), error

@@ -56,14 +56,13 @@ class Harvest:
 
     def effects(self, lane: Lane, first: int, count: int, texts: host.Texts) -> Effects:
         arrays, final = lane.arrays, lane.final
-        sends = slice(final.get("sends_used", 0))
-        targets, sites = arrays["sends_targets"][sends], None
+        targets, sites = lane.column("sends", "targets"), None
         if "sites" in self.streams["sends"]:
-            sites = arrays["sends_sites"][sends]
+            sites = lane.column("sends", "sites")
         elif self._watched:
-            sites = _FIRST_SITE[sends]
+            sites = _FIRST_SITE[: len(targets)]
         outbox = Outbox(
-            arrays["sent"][: count + 1], targets, arrays["sends_messages"][sends], sites
+            arrays["sent"][: count + 1], targets, lane.column("sends", "messages"), sites
         )
         effects = Effects(first, arrays["new_values"][:count], arrays["halted"][:count], outbox)
         effects.sites, effects.drew_random = self._sites, bool(final.get("drew_random"))

@@ -144,7 +144,6 @@ class Kernel:
         self._driver = driver
         self._packed: dict[Hashable, tuple[Any, host.Packer, list[int]]] = {}
         self._texts: host.Texts | None = None
-        self._inputs: tuple[list[int], Array] = [], np.zeros(0, np.int64)
         self.setup = setup
         self.knowledge = Knowledge(setup)
         self.seconds = 0.0
@@ -183,15 +182,11 @@ class Kernel:
             self._packed.clear()
         while True:
             try:
-                words: list[int] = []
-                for key in self.lowered.inputs:
-                    words += self._words(key, texts)
+                words = [word for key in self.lowered.inputs for word in self._words(key, texts)]
             except host.Misfit:
                 self._widen_inputs()
             else:
-                if words != self._inputs[0]:
-                    self._inputs = words, np.array(words, np.int64)
-                return self._inputs[1]
+                return np.array(words, np.int64)
 
     def _words(self, key: Hashable, texts: host.Texts) -> list[int]:
         value, kind = self.knowledge.inputs[key].get(), self.lowered.inputs[key].kind

@@ -69,7 +69,6 @@ class Lane(Buffers):
         self._in_order = operator.itemgetter(*names)
         self._written_of = operator.itemgetter(*map(names.__getitem__, self._written))
         self._calls = 0  # for which `compute` has made room
-        self._handed_room = -1
         self.final: dict[str, int] = {}  # the registers after the last run
         self._control = new_control()
         self.registers["control"] = address_of(self._control)
@@ -108,8 +107,7 @@ class Lane(Buffers):
         self, shared: Mapping[str, int], scratch: Buffers, first: int, stop: int, brake: Brake
     ) -> Array:
         """Run the calls `first:stop`, and return those that Python must make."""
-        if stop - first > self._handed_room:
-            self._handed_room = self.provide("handed", np.int64, stop - first)
+        self.provide("handed", np.int64, stop - first)
         progress = self.final = {**self._zeros, **shared, **scratch.registers, **self.registers}
         progress["first"] = progress["call"] = first
         progress["stop"], progress["hopeless"] = stop, -1
